@@ -1,0 +1,75 @@
+cmake_minimum_required(VERSION 3.25)
+file(STRINGS framework/base/version.h version_line REGEX "kVersion")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(Oarlock VERSION ${version} LANGUAGES CXX)
+
+option(OARLOCK_CUDA "Build the CUDA module if nvcc is found" ON)
+option(OARLOCK_TESTS "Build the tests and benchmarks" ON)
+option(OARLOCK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+include(GNUInstallDirs)
+set(CMAKE_INSTALL_RPATH "$ORIGIN/../${CMAKE_INSTALL_LIBDIR}")
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+find_package(Protobuf CONFIG REQUIRED)
+find_package(absl CONFIG REQUIRED)
+find_package(glog CONFIG REQUIRED)
+find_package(gflags CONFIG REQUIRED)
+find_package(dnnl CONFIG REQUIRED)
+find_package(hwy CONFIG REQUIRED)
+find_package(miniz CONFIG REQUIRED)
+find_package(dlpack CONFIG REQUIRED)
+find_package(nlohmann_json CONFIG REQUIRED)
+find_package(OpenMP REQUIRED)
+find_package(GTest CONFIG REQUIRED)
+find_library(XXHASH_LIBRARY xxhash REQUIRED)
+
+# Math functions need not set errno, and Oarlock's own calls need not be replaceable. Nothing here
+# changes a result: there is no -ffast-math and no -march.
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare;-fno-math-errno;-fno-semantic-interposition;-fvisibility-inlines-hidden>")
+if(OARLOCK_SANITIZE)
+  # The prebuilt Abseil and protobuf are not instrumented, which the last two settings allow for.
+  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all
+                 -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
+  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O1;-g1;${sanitizers};-DNDEBUG_SANITIZER>")
+  add_link_options(${sanitizers})
+endif()
+
+# A source file joins the build by being in its folder.
+function(oarlock_sources variable)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  file(GLOB_RECURSE found CONFIGURE_DEPENDS ${ARGN})
+  set(${variable} ${found} PARENT_SCOPE)
+endfunction()
+
+oarlock_sources(sources framework/*.cc kernels/*.cc operators/*.cc executor/*.cc)
+list(FILTER sources EXCLUDE REGEX "/(kernels/cuda|kernels/cudnn|executor/cli)/[^/]*$")
+add_library(oarlock SHARED ${sources} proto/framework.proto proto/data_feed.proto)
+add_library(Oarlock::oarlock ALIAS oarlock)
+protobuf_generate(TARGET oarlock IMPORT_DIRS ${PROJECT_SOURCE_DIR} PROTOC_OUT_DIR ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/generated)
+target_compile_features(oarlock PUBLIC cxx_std_20)
+target_include_directories(oarlock PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
+                                          $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/oarlock>)
+target_include_directories(oarlock SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+target_link_libraries(oarlock PRIVATE
+  protobuf::libprotobuf absl::strings absl::flat_hash_map absl::cleanup glog::glog DNNL::dnnl hwy::hwy
+  miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+target_link_options(oarlock PRIVATE -Wl,--no-undefined -Wl,--as-needed -Wl,-Bsymbolic-functions)
+
+oarlock_sources(sources executor/cli/*.cc)
+add_executable(oarlock_cli ${sources})
+set_target_properties(oarlock_cli PROPERTIES OUTPUT_NAME oarlock)
+target_link_libraries(oarlock_cli PRIVATE oarlock gflags glog::glog absl::strings nlohmann_json::nlohmann_json)
+target_link_options(oarlock_cli PRIVATE -Wl,--as-needed)

@@ -1,0 +1,174 @@
+#include "framework/base/files.h"
+
+#include <absl/cleanup/cleanup.h>
+#include <fcntl.h>
+#include <glob.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <system_error>
+
+#include "framework/base/error.h"
+
+namespace oarlock {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string LastError() { return std::generic_category().message(errno); }
+
+// Links are followed, so that writing through one replaces its target.
+Path Resolved(const Path& path) {
+  const Path full = fs::weakly_canonical(fs::absolute(path));
+  return full.has_filename() ? full : full.parent_path();
+}
+
+Path Beside(const Path& target, const char* role) {
+  return target.parent_path() / Cat('.', target.filename().string(), '.', role, '-', getpid());
+}
+
+void Discard(const Path& path) {
+  std::error_code ignored;
+  fs::remove_all(path, ignored);
+}
+
+void SyncFolder(const Path& folder) {
+  const int handle = open(folder.c_str(), O_RDONLY | O_DIRECTORY);
+  if (handle < 0) return;
+  fsync(handle);
+  close(handle);
+}
+
+bool IsStream(const Path& path) { return fs::is_other(fs::status(path)); }
+
+void AppendFolder(const Path& folder, std::vector<std::string>& files) {
+  std::vector<std::string> found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name.starts_with('.') || name.starts_with('_')) continue;
+    Require(!entry.is_directory(), folder.string(), " holds the folder ", Quoted(name),
+            "; name the folders or files to read, or use a glob");
+    found.push_back(entry.path());
+  }
+  Require(!found.empty(), folder.string(), " holds no data files");
+  std::ranges::sort(found);
+  files.insert(files.end(), found.begin(), found.end());
+}
+
+std::vector<std::string> Matches(const std::string& pattern) {
+  if (fs::exists(pattern)) return {pattern};
+  glob_t found{};
+  const absl::Cleanup release = [&] { globfree(&found); };
+  Require(glob(pattern.c_str(), GLOB_NOSORT | GLOB_TILDE, nullptr, &found) == 0, pattern,
+          ": no such file, folder or match");
+  std::vector<std::string> matches(found.gl_pathv, found.gl_pathv + found.gl_pathc);
+  std::ranges::sort(matches);
+  return matches;
+}
+
+}  // namespace
+
+File::File(const Path& path, const char* mode) : path_(path), handle_(fopen(path.c_str(), mode)) {
+  if (!handle_) FailTo("open");
+}
+
+void File::FailTo(const char* verb) const {
+  Fail("cannot ", verb, ' ', path_.string(), ": ", LastError());
+}
+
+size_t File::Read(void* data, size_t size) {
+  const size_t got = size == 0 ? 0 : fread(data, 1, size, handle());
+  if (got < size && ferror(handle()) != 0) FailTo("read");
+  return got;
+}
+
+void File::Write(const void* data, size_t size) {
+  if (size != 0 && fwrite(data, 1, size, handle()) != size) FailTo("write");
+}
+
+void File::Close() {
+  // Pipes and terminals cannot be synced, and say so with EINVAL.
+  if (fflush(handle()) != 0 || (fsync(fileno(handle())) != 0 && errno != EINVAL)) FailTo("write");
+  if (fclose(handle_.release()) != 0) FailTo("write");
+}
+
+std::string ReadFile(const Path& path) {
+  constexpr size_t kLimit = size_t{1} << 31;
+  constexpr size_t kStep = size_t{1} << 16;
+  File file(path, "rb");
+  const bool too_large = fs::is_regular_file(path) && fs::file_size(path) >= kLimit;
+  std::string bytes;
+  for (size_t got = kStep; got == kStep;) {
+    Require(!too_large && bytes.size() < kLimit, path.string(), " is larger than the limit of 2 GiB");
+    bytes.resize(bytes.size() + kStep);
+    got = file.Read(bytes.data() + bytes.size() - kStep, kStep);
+    bytes.resize(bytes.size() - kStep + got);
+  }
+  return bytes;
+}
+
+std::string_view WithoutByteOrderMark(std::string_view text) {
+  Require(!text.starts_with("\xff\xfe") && !text.starts_with("\xfe\xff"),
+          "the text is UTF-16; save it as UTF-8");
+  return text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text;
+}
+
+void RequireWritable(const Path& path) {
+  if (IsStream(path)) return;
+  Require(access(Resolved(path).parent_path().c_str(), W_OK) == 0, "cannot write ", path.string(),
+          ": ", LastError());
+}
+
+void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write) {
+  const auto fill = [&](const Path& name) {
+    File file(name, "wb");
+    write(file);
+    file.Close();
+  };
+  if (IsStream(path)) return fill(path);
+  RequireWritable(path);
+  const Path target = Resolved(path);
+  const Path draft = Beside(target, "partial");
+  const absl::Cleanup discard = [&] { Discard(draft); };
+  fill(draft);
+  Require(rename(draft.c_str(), target.c_str()) == 0, "cannot write ", path.string(), ": ",
+          LastError());
+  SyncFolder(target.parent_path());
+}
+
+void WriteFolderAtomically(const Path& path, FunctionRef<void(const Path&)> write) {
+  const Path target = Resolved(path);
+  const Path draft = Beside(target, "partial");
+  fs::create_directories(draft);
+  const absl::Cleanup discard = [&] { Discard(draft); };
+  write(draft);
+  SyncFolder(draft);
+  if (!fs::exists(target)) {
+    fs::rename(draft, target);
+  } else if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
+    // Network file systems cannot exchange; there the old folder stays whole until the new one is in.
+    Require(errno == EINVAL, "cannot replace ", path.string(), ": ", LastError());
+    const Path old = Beside(target, "previous");
+    fs::rename(target, old);
+    fs::rename(draft, target);
+    Discard(old);
+  }
+  SyncFolder(target.parent_path());
+}
+
+std::vector<std::string> ExpandFiles(const std::vector<std::string>& patterns) {
+  std::vector<std::string> files;
+  for (const std::string& pattern : patterns) {
+    for (const std::string& match : Matches(pattern)) {
+      if (fs::is_directory(match)) {
+        AppendFolder(match, files);
+      } else {
+        files.push_back(match);
+      }
+    }
+  }
+  return files;
+}
+
+}  // namespace oarlock
