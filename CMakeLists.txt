@@ -37,7 +37,7 @@ find_library(XXHASH_LIBRARY xxhash REQUIRED)
 
 # Math functions need not set errno, and Oarlock's own calls need not be replaceable. Nothing here
 # changes a result: there is no -ffast-math and no -march.
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare;-fno-math-errno;-fno-semantic-interposition;-fvisibility-inlines-hidden>")
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare;-fno-math-errno;-ftree-vectorize;-fno-semantic-interposition;-fvisibility-inlines-hidden>")
 if(OARLOCK_SANITIZE)
   # The prebuilt Abseil and protobuf are not instrumented, which the last two settings allow for.
   set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all
@@ -66,6 +66,9 @@ target_include_directories(oarlock SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generate
 target_link_libraries(oarlock PRIVATE
   protobuf::libprotobuf absl::strings absl::flat_hash_map absl::cleanup glog::glog DNNL::dnnl hwy::hwy
   miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+# Three x86 targets are enough (SSE2, AVX2, AVX-512), and vectors must have a size to be members.
+target_compile_definitions(oarlock PRIVATE
+  "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
 target_link_options(oarlock PRIVATE -Wl,--no-undefined -Wl,--as-needed -Wl,-Bsymbolic-functions)
 
 oarlock_sources(sources executor/cli/*.cc)
@@ -73,3 +76,11 @@ add_executable(oarlock_cli ${sources})
 set_target_properties(oarlock_cli PROPERTIES OUTPUT_NAME oarlock)
 target_link_libraries(oarlock_cli PRIVATE oarlock gflags glog::glog absl::strings nlohmann_json::nlohmann_json)
 target_link_options(oarlock_cli PRIVATE -Wl,--as-needed)
+
+if(OARLOCK_CUDA)
+  include(cmake/cuda-module.cmake)
+endif()
+if(OARLOCK_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -3,6 +3,9 @@
 //
 // For Context::ForEach, a body has
 //   void operator()(int64_t i) const;
+// or, to cover a row-major matrix without a division for each element on the CPU,
+//   int64_t width;   void operator()(int64_t row, int64_t column) const;
+// No item may read what another writes.
 // For Context::Reduce, which folds one segment for each output, it has
 //   using Value = ...;
 //   Value Identity() const;                 Value Combine(Value a, Value b) const;
@@ -13,6 +16,7 @@
 // A template cannot cross a virtual call, so a device finds its launcher by the body's type name.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <string>
@@ -28,6 +32,9 @@ class Device;
 
 template <class Body>
 concept ReduceBody = requires { typename Body::Value; };
+
+template <class Body>
+concept MatrixBody = std::is_invocable_v<const Body&, int64_t, int64_t>;
 
 // The base of a body that adds up values of type V.
 template <class V>
@@ -53,6 +60,8 @@ OARLOCK_HD inline void RunItem(const Body& body, int64_t i) {
     const int64_t length = body.Length(i);
     for (int64_t j = 0; j < length; ++j) total = body.Combine(total, body.Load(i, j));
     body.Store(i, total);
+  } else if constexpr (MatrixBody<Body>) {
+    body(i / body.width, i % body.width);
   } else {
     body(i);
   }
@@ -61,7 +70,16 @@ OARLOCK_HD inline void RunItem(const Body& body, int64_t i) {
 template <class Body>
 void RunOnHost(const void* erased, int64_t begin, int64_t end) {
   const Body body = *static_cast<const Body*>(erased);  // a copy, which stores cannot alias
-  for (int64_t i = begin; i < end; ++i) RunItem(body, i);
+  if constexpr (MatrixBody<Body>) {
+    for (int64_t row = begin / body.width; row * body.width < end; ++row) {
+      const int64_t last = std::min<int64_t>(body.width, end - row * body.width);
+      OARLOCK_INDEPENDENT
+      for (int64_t i = std::max<int64_t>(0, begin - row * body.width); i < last; ++i) body(row, i);
+    }
+  } else {
+    OARLOCK_INDEPENDENT
+    for (int64_t i = begin; i < end; ++i) RunItem(body, i);
+  }
 }
 
 struct BodyType {

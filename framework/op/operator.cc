@@ -131,7 +131,7 @@ void OperatorBase::SetGradsLikeInputs(ShapeContext& c) const {
     const std::span ports = spec.list != nullptr ? std::span(*spec.list) : std::span(spec.port, 1);
     for (const Port& port : ports) {
       // Without X, the op is taken to keep shapes, as an activation does.
-      if (port || incoming != inputs_.end()) c.SetLike(port.grad, port ? port : *incoming->slot);
+      if (port || incoming != inputs_.end()) c.SetLike(port.grad, port ? Slot(port) : *incoming->slot);
     }
   }
 }

@@ -1,0 +1,1 @@
+# Builds liboarlock_cuda.so if nvcc is found.

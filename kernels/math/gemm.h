@@ -1,0 +1,25 @@
+// Matrix products on any tier: the device's library, oneDNN, or Highway for small and plain ones.
+#pragma once
+
+#include "framework/device/context.h"
+#include "framework/device/device.h"
+
+namespace oarlock {
+
+// float32 or float64. Any size may be 0. Inside parallel work it runs on the calling thread and
+// takes no scratch memory. Register the op .With(Library::kOneDnn) to get oneDNN's products.
+void Gemm(Context& context, const GemmArgs& args);
+
+// A contiguous row-major matrix of `columns` columns as stored, and the same transposed.
+inline MatrixRef Matrix(const void* data, int64_t columns) { return {data, columns}; }
+inline MatrixRef Transposed(const void* data, int64_t columns) { return {data, columns, true}; }
+
+// c[m, n] = a[m, k] * b[k, n], or that added to c.
+template <class T>
+void Gemm(Context& context, int64_t m, int64_t n, int64_t k, MatrixRef a, MatrixRef b, T* c,
+          bool accumulate = false) {
+  Gemm(context, {.dtype = kTypeOf<T>, .m = m, .n = n, .k = k, .a = a, .b = b, .c = c, .c_stride = n,
+                 .accumulate = accumulate});
+}
+
+}  // namespace oarlock
