@@ -8,7 +8,12 @@ namespace oarlock {
 
 // float32 or float64. Any size may be 0. Inside parallel work it runs on the calling thread and
 // takes no scratch memory. Register the op .With(Library::kOneDnn) to get oneDNN's products.
-void Gemm(Context& context, const GemmArgs& args);
+// `bias` has n values, which are added to every row. Where B has an owner, oneDNN takes it for
+// weights, whose shape will come again.
+void Gemm(Context& context, const GemmArgs& args, const void* bias = nullptr);
+
+// Rows [begin, end) of one product.
+GemmArgs RowsOf(GemmArgs args, int64_t begin, int64_t end);
 
 // A contiguous row-major matrix of `columns` columns as stored, and the same transposed.
 inline MatrixRef Matrix(const void* data, int64_t columns) { return {data, columns}; }
@@ -18,7 +23,14 @@ inline MatrixRef Transposed(const void* data, int64_t columns) { return {data, c
 template <class T>
 void Gemm(Context& context, int64_t m, int64_t n, int64_t k, MatrixRef a, MatrixRef b, T* c,
           bool accumulate = false) {
-  Gemm(context, {.dtype = kTypeOf<T>, .m = m, .n = n, .k = k, .a = a, .b = b, .c = c, .c_stride = n,
+  Gemm(context, {.dtype = kTypeOf<T>,
+                 .m = m,
+                 .n = n,
+                 .k = k,
+                 .a = a,
+                 .b = b,
+                 .c = c,
+                 .c_stride = n,
                  .accumulate = accumulate});
 }
 

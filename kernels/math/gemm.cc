@@ -1,0 +1,108 @@
+#include "kernels/math/gemm.h"
+
+#include "kernels/math/gemm_parts.h"
+
+namespace oarlock {
+namespace {
+
+// Multiply-adds that take as long as one simple element operation.
+constexpr int64_t kTermsPerOperation = 8;
+// Threads split C at multiples of this many rows or columns.
+constexpr int64_t kRowGrain = 16;
+constexpr int64_t kColumnGrain = 64;
+
+const void* Advance(const void* data, DataType dtype, int64_t elements) {
+  return data == nullptr ? nullptr : static_cast<const char*>(data) + elements * SizeOf(dtype);
+}
+
+void* Advance(void* data, DataType dtype, int64_t elements) {
+  return static_cast<char*>(data) + elements * SizeOf(dtype);
+}
+
+GemmArgs MatrixOf(GemmArgs args, int64_t index) {
+  args.a.data = Advance(args.a.data, args.dtype, index * args.a.batch_stride);
+  args.b.data = Advance(args.b.data, args.dtype, index * args.b.batch_stride);
+  args.c = Advance(args.c, args.dtype, index * args.c_batch_stride);
+  args.batch = 1;
+  return args;
+}
+
+GemmArgs ColumnsOf(GemmArgs args, int64_t begin, int64_t end) {
+  args.b = From(args.b, args.dtype, 0, begin);
+  args.c = Advance(args.c, args.dtype, begin);
+  args.n = end - begin;
+  return args;
+}
+
+void OnOneThread(Library library, const GemmArgs& args, const void* bias) {
+  const bool large = args.m >= 64 && args.n >= 32 && args.k >= 32;
+  if (large && library == Library::kOneDnn && args.dtype == DataType::kFloat32) {
+    OneDnnGemm(args, static_cast<const float*>(bias));
+  } else {
+    HighwayGemm(args, bias);
+  }
+}
+
+// Calls part(begin, end) on each thread's share of `size`.
+template <class Part>
+void Share(int64_t size, int64_t grain, int64_t terms_each, const Part& part) {
+  ParallelFor(
+      (size + grain - 1) / grain, grain * terms_each / kTermsPerOperation,
+      [&](int64_t begin, int64_t end) { part(begin * grain, std::min(size, end * grain)); });
+}
+
+void OnHost(Library library, const GemmArgs& args, const void* bias) {
+  if (args.m > kRowGrain && (args.m >= 4 * kRowGrain * Threads() || args.m >= args.n)) {
+    Share(args.m, kRowGrain, args.n * args.k, [&](int64_t begin, int64_t end) {
+      OnOneThread(library, RowsOf(args, begin, end), bias);
+    });
+  } else {
+    // With few rows, the time goes into reading B.
+    Share(args.n, kColumnGrain, std::max<int64_t>(args.m, 4) * args.k,
+          [&](int64_t begin, int64_t end) {
+            OnOneThread(library, ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
+          });
+  }
+}
+
+template <class T>
+void Start(Context& context, const GemmArgs& args, const void* bias) {
+  for (int64_t i = 0; i < args.batch; ++i) {
+    context.ForEach(
+        args.m * args.n,
+        StartProduct<T>{args.n, args.c_stride, args.accumulate, static_cast<const T*>(bias),
+                        static_cast<T*>(args.c) + i * args.c_batch_stride});
+  }
+}
+
+}  // namespace
+
+GemmArgs RowsOf(GemmArgs args, int64_t begin, int64_t end) {
+  args.a = From(args.a, args.dtype, begin, 0);
+  args.c = Advance(args.c, args.dtype, begin * args.c_stride);
+  args.m = end - begin;
+  return args;
+}
+
+void Gemm(Context& context, const GemmArgs& args, const void* bias) {
+  if (args.m == 0 || args.n == 0 || args.batch == 0) return;
+  if (args.k == 0 || (!context.on_host() && bias != nullptr)) {
+    args.dtype == DataType::kFloat32 ? Start<float>(context, args, bias)
+                                     : Start<double>(context, args, bias);
+    GemmArgs rest = args;
+    rest.accumulate = true;
+    if (args.k > 0) context.device()->Gemm(rest);
+  } else if (!context.on_host()) {
+    context.device()->Gemm(args);
+  } else if (args.batch == 1) {
+    OnHost(context.library(), args, bias);
+  } else {
+    ParallelFor(args.batch, 8 + args.m * args.n * args.k / kTermsPerOperation,
+                [&](int64_t begin, int64_t end) {
+                  for (int64_t i = begin; i < end; ++i)
+                    OnHost(context.library(), MatrixOf(args, i), bias);
+                });
+  }
+}
+
+}  // namespace oarlock

@@ -1,0 +1,35 @@
+// Pieces of a product, and the kernels that compute one piece on one thread.
+#pragma once
+
+#include "framework/device/device.h"
+
+namespace oarlock {
+
+// The part of a matrix that starts at (row, column), counted after transposing.
+inline MatrixRef From(MatrixRef matrix, DataType dtype, int64_t row, int64_t column) {
+  const int64_t at =
+      matrix.transposed ? column * matrix.stride + row : row * matrix.stride + column;
+  matrix.data = static_cast<const char*>(matrix.data) + at * SizeOf(dtype);
+  return matrix;
+}
+
+// One matrix, with no size 0.
+void HighwayGemm(const GemmArgs& args, const void* bias);
+void OneDnnGemm(const GemmArgs& args, const float* bias);
+
+// Starts each row of C from the bias, for devices and for sums of no terms.
+template <class T>
+struct StartProduct {
+  int64_t width;
+  int64_t stride;
+  bool accumulate;
+  const T* bias;
+  T* c;
+
+  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
+    T& value = c[row * stride + column];
+    value = (accumulate ? value : 0) + (bias != nullptr ? bias[column] : 0);
+  }
+};
+
+}  // namespace oarlock

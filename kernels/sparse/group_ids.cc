@@ -1,0 +1,149 @@
+#include "kernels/sparse/group_ids.h"
+
+#include <array>
+#include <bit>
+#include <utility>
+
+#include "kernels/sparse/group_bodies.h"
+
+namespace oarlock {
+namespace {
+
+constexpr int kMostShards = 8;
+constexpr int64_t kIdsPerShard = 2048;
+
+struct Groups {
+  Groups(Context& context, int64_t size)
+      : ids(context.Scratch<int64_t>(size)),
+        offsets(context.Scratch<int64_t>(size + 1)),
+        members(context.Scratch<int64_t>(size)) {}
+  IdGroups Done(int64_t count) const { return {count, ids, offsets, members}; }
+
+  int64_t* ids;
+  int64_t* offsets;
+  int64_t* members;
+};
+
+IdGroups BySorting(Context& context, const int64_t* ids, int64_t count) {
+  const Groups groups(context, count);
+  auto* keys = context.Scratch<int64_t>(count);
+  auto* run_of = context.Scratch<int64_t>(count + 1);
+  context.ForEach(count, NumberIds{ids, keys, groups.members});
+  context.SortPairs(keys, groups.members, count);
+  context.ForEach(count + 1, MarkRuns{{keys, count}, run_of});
+  context.ExclusiveScan(run_of, count + 1);
+  context.ForEach(count + 1, RecordRuns{{keys, count}, run_of, groups.ids, groups.offsets});
+  return groups.Done(context.Download(run_of + count));
+}
+
+// The ids whose hash falls to one thread. Groups are numbered in order of first appearance.
+class alignas(64) Shard {
+ public:
+  void Reserve(Context& context, int64_t count) {
+    positions_ = context.Scratch<uint32_t>(count + 1);
+    group_of_ = context.Scratch<uint32_t>(count);
+    sizes_ = context.Scratch<uint32_t>(count + 1);
+    ids_ = context.Scratch<int64_t>(count + 1);
+    table_ = context.Scratch<uint32_t>(TableSize(count));
+  }
+
+  void Collect(const int64_t* ids, int64_t count, uint64_t shard, uint64_t shards) {
+    uint32_t taken = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      positions_[taken] = i;
+      taken += ((Hash(ids[i]) >> 8 & 0xffffff) * shards >> 24) == shard ? 1 : 0;
+    }
+    const uint64_t size = TableSize(taken);
+    const int shift = 64 - std::countr_zero(size);
+    std::fill_n(table_, size, 0);
+    std::fill_n(sizes_, taken + 1, 0);
+    // Whether an id is new cannot be predicted, so nothing branches on it. An empty entry names
+    // group 0, which is given the id being sought.
+    uint32_t groups = 0;
+    for (uint32_t i = 0; i < taken; ++i) {
+      const int64_t id = ids[positions_[i]];
+      ids_[0] = id;
+      uint64_t at = Hash(id) >> shift;
+      while (ids_[table_[at]] != id) [[unlikely]] {
+        at = (at + 1) & (size - 1);
+      }
+      const uint32_t fresh = table_[at] == 0 ? 1 : 0;
+      groups += fresh;
+      const uint32_t group = table_[at] + fresh * groups;
+      table_[at] = group;
+      ids_[group] = id;
+      group_of_[i] = group;
+      ++sizes_[group];
+    }
+    members = taken;
+    count_of_groups = groups;
+  }
+
+  void Write(const Groups& to, int64_t first_group, int64_t first_member) {
+    for (int64_t group = 1; group <= count_of_groups; ++group) {
+      to.ids[first_group + group - 1] = ids_[group];
+      to.offsets[first_group + group - 1] = first_member;
+      first_member += std::exchange(sizes_[group], first_member);
+    }
+    for (int64_t i = 0, end = members; i < end; ++i)
+      to.members[sizes_[group_of_[i]]++] = positions_[i];
+  }
+
+  int64_t members = 0;
+  int64_t count_of_groups = 0;
+
+ private:
+  static uint64_t Hash(uint64_t id) {
+    id *= 0x9e3779b97f4a7c15;
+    return (id ^ id >> 32) * 0xd6e8feb86659fd93;
+  }
+  static int64_t TableSize(int64_t count) {
+    return static_cast<int64_t>(std::bit_ceil<uint64_t>(3 * count + 2));
+  }
+
+  uint32_t* positions_ = nullptr;
+  uint32_t* group_of_ = nullptr;
+  uint32_t* sizes_ = nullptr;
+  int64_t* ids_ = nullptr;
+  uint32_t* table_ = nullptr;
+};
+
+IdGroups ByHashing(Context& context, const int64_t* ids, int64_t count) {
+  const int64_t shards =
+      std::clamp<int64_t>(count / kIdsPerShard, 1, std::min(Threads(), kMostShards));
+  std::array<Shard, kMostShards> shard;
+  for (int64_t i = 0; i < shards; ++i) shard[i].Reserve(context, count);
+  ParallelTasks(shards, [&](int64_t i) { shard[i].Collect(ids, count, i, shards); });
+  std::array<int64_t, kMostShards + 1> first_group{};
+  std::array<int64_t, kMostShards + 1> first_member{};
+  for (int64_t i = 0; i < shards; ++i) {
+    first_group[i + 1] = first_group[i] + shard[i].count_of_groups;
+    first_member[i + 1] = first_member[i] + shard[i].members;
+  }
+  const Groups groups(context, count);
+  ParallelTasks(shards,
+                [&](int64_t i) { shard[i].Write(groups, first_group[i], first_member[i]); });
+  groups.offsets[first_group[shards]] = count;
+  return groups.Done(first_group[shards]);
+}
+
+}  // namespace
+
+IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count) {
+  const bool hash = context.on_host() && count <= INT32_MAX;
+  return hash ? ByHashing(context, ids, count) : BySorting(context, ids, count);
+}
+
+template <class T>
+void ScatterAddRows(Context& context, const int64_t* ids, int64_t count, int64_t width,
+                    const T* values, T* table) {
+  const IdGroups groups = GroupIds(context, ids, count);
+  context.ForEach(groups.count * width, AddGroupsToRows<T>{groups, width, values, table});
+}
+
+template void ScatterAddRows(Context&, const int64_t*, int64_t, int64_t, const float*, float*);
+template void ScatterAddRows(Context&, const int64_t*, int64_t, int64_t, const double*, double*);
+template void ScatterAddRows(Context&, const int64_t*, int64_t, int64_t, const int32_t*, int32_t*);
+template void ScatterAddRows(Context&, const int64_t*, int64_t, int64_t, const int64_t*, int64_t*);
+
+}  // namespace oarlock
