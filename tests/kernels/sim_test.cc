@@ -154,7 +154,8 @@ TEST_F(Sim, ASeedHidesAboutHalfOfTheOpTypes) {
     EXPECT_EQ(backend->Declines(type, "", ""), "");
     hidden += backend->Declines(type, "", "1").empty() ? 0 : 1;
     differing +=
-        backend->Declines(type, "", "1").empty() != backend->Declines(type, "", "2").empty() ? 1 : 0;
+        backend->Declines(type, "", "1").empty() != backend->Declines(type, "", "2").empty() ? 1
+                                                                                             : 0;
   }
   EXPECT_NEAR(hidden, 200, 40);
   EXPECT_NEAR(differing, 200, 40);
