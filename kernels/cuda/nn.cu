@@ -13,7 +13,6 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<SoftmaxGradTotal, float, double>();
   b.Add<SoftmaxSharesGrad, float, double>();
 
-  b.Add<SwitchLayout, float, double>();
   b.Add<UnfoldPatches, float, double>();
   b.Add<FoldPatches, float, double>();
   b.Add<Depthwise, float, double>();

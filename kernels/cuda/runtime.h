@@ -5,6 +5,7 @@
 #include <cuda_runtime_api.h>
 
 #include <cstddef>
+#include <utility>
 
 #include "framework/base/error.h"
 #include "framework/device/device.h"
@@ -23,6 +24,24 @@ static inline void CheckLaunch(const char* kernel) { Check(cudaGetLastError(), k
 inline cudaStream_t StreamOf(Device& device) {
   return static_cast<cudaStream_t>(device.native_stream());
 }
+
+// Owns a handle of one of NVIDIA's libraries, and converts to it.
+template <class Handle, auto kDestroy>
+class Owned {
+ public:
+  Owned() = default;
+  Owned(Owned&& other) noexcept : handle_(std::exchange(other.handle_, nullptr)) {}
+  ~Owned() {
+    if (handle_ != nullptr) kDestroy(handle_);
+  }
+
+  // For the function that creates it.
+  Handle* address() { return &handle_; }
+  operator Handle() const { return handle_; }  // NOLINT(google-explicit-constructor)
+
+ private:
+  Handle handle_ = nullptr;
+};
 
 // Device memory for the work that is queued while this lives.
 class Temporary {

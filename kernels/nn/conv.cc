@@ -6,6 +6,7 @@
 #include "kernels/math/gemm.h"
 #include "kernels/nn/conv_bodies.h"
 #include "kernels/nn/find_dnn.h"
+#include "kernels/tensor/transpose.h"
 
 namespace oarlock {
 namespace {
@@ -22,7 +23,7 @@ template <class T>
 const T* AsPlanes(Context& context, const Images& shape, const T* images) {
   if (!shape.channels_last) return images;
   T* planes = context.Scratch<T>(shape.numel());
-  context.ForEach(shape.numel(), SwitchLayout<T>{shape.h * shape.w, shape.c, images, planes});
+  Transpose(context, sizeof(T), {shape.n, shape.h * shape.w, shape.c}, {0, 2, 1}, images, planes);
   return planes;
 }
 
@@ -87,6 +88,8 @@ class Unfolding {
 }  // namespace
 
 std::string_view WhyNot(Library library, const ConvShape& s) {
+  if (library == Library::kCudnn && s.in.channels_last)
+    return "cuDNN wants the filter in the layout of the images";
   if (library == Library::kCudnn &&
       !(PadsEvenly(s.y, s.in.h, s.out.h) && PadsEvenly(s.x, s.in.w, s.out.w))) {
     return "cuDNN pads both sides alike";
@@ -127,7 +130,8 @@ void Conv(Context& context, const ConvShape& s, const T* x, const T* filter,
                      .batch = images});
     }
   });
-  if (planes != y) context.ForEach(s.out.numel(), SwitchLayout<T>{s.out.c, u.windows, planes, y});
+  if (planes != y)
+    Transpose(context, sizeof(T), {s.out.n, s.out.c, u.windows}, {0, 2, 1}, planes, y);
 }
 
 template <class T>

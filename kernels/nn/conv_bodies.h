@@ -8,19 +8,6 @@
 
 namespace oarlock {
 
-// Copies images into the other layout.
-template <class T>
-struct SwitchLayout {
-  int64_t width;  // of each matrix as written
-  int64_t height;
-  const T* from;
-  T* to;
-
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
-    to[row * width + column] = from[(row / height * width + column) * height + row % height];
-  }
-};
-
 // Where patch matrices keep the value under each tap of each window.
 struct Patches {
   // As [image, channel, tap, window] for a convolution, or as [image, window, channel, tap].

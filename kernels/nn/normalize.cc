@@ -8,6 +8,8 @@ namespace oarlock {
 namespace {
 
 Dnn* DnnFor(Context& context, const Normalization<float>& norm) {
+  // cuDNN's kernels give each image a row of their grid.
+  if (!context.on_host() && norm.groups.images.n > 65535) return nullptr;
   const bool suits = norm.groups.channels == 0 && norm.scale != nullptr && norm.bias != nullptr &&
                      FitsDnn(norm.groups.images);
   return suits ? FindDnn(context) : nullptr;
