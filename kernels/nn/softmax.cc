@@ -1,5 +1,6 @@
 #include "kernels/nn/softmax.h"
 
+#include "kernels/math/fold.h"
 #include "kernels/nn/find_dnn.h"
 #include "kernels/nn/softmax_bodies.h"
 
@@ -11,11 +12,24 @@ Dnn* DnnFor(Context& context, const Lines& lines, bool log) {
   return suits ? FindDnn(context) : nullptr;
 }
 
+// oneDNN turns NaN into a number, and lets a probability reach 0.
+bool HasNarrowRange(Context& host, const float* x, int64_t count) {
+  float largest = 0;
+  float smallest = 0;
+  FoldAll(host, Fold::kMax, x, count, &largest);
+  FoldAll(host, Fold::kMin, x, count, &smallest);
+  return smallest - largest >= kLowestLogit;
+}
+
 template <class T>
 void Forward(Context& context, const Lines& lines, bool log, const T* x, T* y) {
   if (lines.count() * lines.size == 0) return;
   if constexpr (std::is_same_v<T, float>) {
-    if (Dnn* dnn = DnnFor(context, lines, log)) return dnn->Softmax(lines, x, y);
+    Dnn* dnn = DnnFor(context, lines, log);
+    if (dnn != nullptr &&
+        (!context.on_host() || HasNarrowRange(context, x, lines.count() * lines.size))) {
+      return dnn->Softmax(lines, x, y);
+    }
     if (context.on_host()) return SoftmaxSimd(lines, log, x, y);
   }
   T* largest = context.Scratch<T>(lines.count());

@@ -6,8 +6,8 @@
 
 namespace oarlock {
 
-// `y` may be `x`. As in Paddle, a logit counts as at most 64 below the largest, so no probability
-// is 0.
+// `y` may be `x`. As in Paddle, a logit counts as at most 64 below the largest (but not on cuDNN),
+// so that no probability is 0.
 template <class T>
 void Softmax(Context& context, AxisView shape, const T* x, T* y);
 template <class T>
