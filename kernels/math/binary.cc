@@ -21,7 +21,8 @@ void ApplyBinary(Context& context, Binary op, const T* x, const T* y, T* out, in
 template <class T>
 void ApplyBinary(Context& context, Binary op, const Walk& walk, const T* x, const T* y, T* out) {
   if constexpr (std::is_same_v<T, float>) {
-    if (context.on_host()) {
+    const bool steps_by_one = ((walk.a.back() | walk.b.back()) & ~int64_t{1}) == 0;
+    if (context.on_host() && steps_by_one) {
       return walk.ForEachTile(
           1, [&](const WalkTile& tile) { simd::ApplyBinary(op, tile, x, y, out); });
     }

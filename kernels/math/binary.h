@@ -19,7 +19,7 @@ enum class Binary : int64_t {
 template <class T>
 void ApplyBinary(Context& context, Binary op, const T* x, const T* y, T* out, int64_t n);
 
-// The same over a Walk::Broadcast of x and y.
+// The same over a walk of x and y, such as Walk::Broadcast. `out` is contiguous.
 template <class T>
 void ApplyBinary(Context& context, Binary op, const Walk& walk, const T* x, const T* y, T* out);
 

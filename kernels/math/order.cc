@@ -1,0 +1,79 @@
+#include "kernels/math/order.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/math/order_bodies.h"
+
+namespace oarlock {
+namespace {
+
+// Keeps at most 2k candidates, so that for a small k most values cost one comparison.
+template <class T>
+void OrderLines(const T* x, AxisView view, int64_t k, bool descending, int64_t* positions,
+                int64_t begin, int64_t end) {
+  std::vector<Ranked> best;
+  best.reserve(std::min(view.size, 2 * k));
+  for (int64_t line = begin; line < end; ++line) {
+    const T* values = x + InLine(line, 0, view.size, view.inner);
+    const auto keep_first = [&] {
+      std::nth_element(best.begin(), best.begin() + k - 1, best.end());
+      best.resize(k);
+      return best.back();
+    };
+    best.clear();
+    Ranked bar{INT64_MAX, INT64_MAX};
+    for (int64_t j = 0; j < view.size; ++j) {
+      const Ranked next{OrderKey(values[j * view.inner], descending, descending), j};
+      if (bar < next) continue;
+      best.push_back(next);
+      if (std::ssize(best) == 2 * k) bar = keep_first();
+    }
+    if (std::ssize(best) > k) keep_first();
+    std::sort(best.begin(), best.end());
+    for (int64_t j = 0; j < k; ++j) positions[InLine(line, j, k, view.inner)] = best[j].position;
+  }
+}
+
+}  // namespace
+
+template <class T>
+void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool descending,
+                  int64_t* positions) {
+  const int64_t lines = view.outer * view.inner;
+  if (lines == 0 || k == 0) return;
+  if (k == 1)
+    return context.Reduce(lines, view.size,
+                          FindFirstRanked<T>{view, x, positions, descending, descending});
+  if (context.on_host()) {
+    return ParallelFor(lines, 4 * view.size + 32 * k, [&](int64_t begin, int64_t end) {
+      OrderLines(x, view, k, descending, positions, begin, end);
+    });
+  }
+  const int64_t count = lines * view.size;
+  auto* keys = context.Scratch<int64_t>(count);
+  auto* items = context.Scratch<int64_t>(count);
+  context.ForEach(count, ListOrderKeys<T>{view.size, view.inner, x, keys, items, descending});
+  context.SortPairs(keys, items, count);
+  if (lines > 1) {
+    context.ForEach(count, ListLinesOfItems{view.size, items, keys});
+    context.SortPairs(keys, items, count);
+  }
+  context.ForEach(lines * k, TakeFirstItems{k, view, items, positions});
+}
+
+template <class T>
+void FindExtremes(Context& context, const T* x, AxisView view, bool largest, int64_t* positions) {
+  context.Reduce(view.outer * view.inner, view.size,
+                 FindFirstRanked<T>{view, x, positions, largest, true});
+}
+
+#define OARLOCK_INSTANTIATE(T)                                                       \
+  template void FirstInOrder(Context&, const T*, AxisView, int64_t, bool, int64_t*); \
+  template void FindExtremes(Context&, const T*, AxisView, bool, int64_t*)
+OARLOCK_INSTANTIATE(float);
+OARLOCK_INSTANTIATE(double);
+OARLOCK_INSTANTIATE(int32_t);
+OARLOCK_INSTANTIATE(int64_t);
+
+}  // namespace oarlock

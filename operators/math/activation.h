@@ -1,0 +1,14 @@
+#pragma once
+
+#include <optional>
+
+#include "framework/op/operator.h"
+#include "kernels/math/activation.h"
+
+namespace oarlock {
+
+// The function of a bound unary op, or of its gradient op. Nothing for any other op, or where a
+// tensor gives a parameter. The op may still be given a SelectedRows.
+std::optional<Activation> ActivationOf(const OperatorBase& op);
+
+}  // namespace oarlock

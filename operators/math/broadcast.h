@@ -1,0 +1,51 @@
+// Paddle's rule for the dims of an op with two operands.
+#pragma once
+
+#include <optional>
+
+#include "framework/op/operator.h"
+#include "kernels/math/binary.h"
+
+namespace oarlock {
+
+// The dims of both operands, padded with sizes of 1 to the rank of the result.
+struct Aligned {
+  Dims x;
+  Dims y;
+  Dims out;
+
+  Walk walk() const { return Walk::Broadcast(out, x, y); }
+};
+
+// The axes of the operand of lower rank start at `axis` of the other; -1 aligns their ends. Nothing
+// if the dims contradict each other.
+std::optional<Aligned> Align(const Dims& x, const Dims& y, int64_t axis);
+
+struct BroadcastOperator : OperatorWithKernel {
+  In x, y;
+  Out out;
+  int64_t axis;
+
+  void DescribeAxis(Schema& s);
+  // Fails, naming both operands, unless they fit. A gradient op may lack either; it then has the
+  // dims of Out@GRAD.
+  Aligned Operands(const ShapeContext& c) const;
+  // The same, in the order of memory.
+  Aligned OperandsInMemory(const Frame& f) const;
+  // Out takes the LoD of X, if it has the same rows.
+  void SetBroadcast(ShapeContext& c, DataType dtype) const;
+
+  bool KeepsLayout(const ShapeContext& c) const override;
+
+ protected:
+  Slot OrResult(Slot operand) const { return operand ? operand : out.grad; }
+};
+
+// ApplyBinary on contiguous arrays of one rank, whose sizes of 1 repeat to fill `dims`.
+template <class T>
+void ApplyBroadcast(Context& context, Binary op, const T* x, const Dims& x_dims, const T* y,
+                    const Dims& y_dims, T* out, const Dims& dims) {
+  ApplyBinary(context, op, Walk::Broadcast(dims, x_dims, y_dims), x, y, out);
+}
+
+}  // namespace oarlock
