@@ -1,0 +1,290 @@
+#include "kernels/sequence/recurrent.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "kernels/math/fold.h"
+#include "kernels/math/gemm.h"
+#include "kernels/sequence/move_rows.h"
+#include "kernels/simd/cell.h"
+#include "kernels/tensor/transpose.h"
+
+namespace oarlock {
+namespace {
+
+// A product and the pass that follows it. Going back, the pass comes first.
+template <class T>
+struct Stage {
+  Cell<T> cell;
+  T* source;  // [sequences, k]
+  int64_t k;
+  int64_t n;
+  const T* weight;  // [k, n], or [n, k] going back
+};
+
+template <class T>
+class Driver {
+ public:
+  // `grads` is null going forward.
+  Driver(Context& context, const Sweep& sweep, const Recurrence<T>& layer,
+         const RecurrenceGrads<T>* grads)
+      : context_(context),
+        sweep_(sweep),
+        layer_(layer),
+        grads_(grads),
+        state_(layer.projection != nullptr ? layer.projected : layer.size),
+        width_(BlocksOf(layer.kind) * layer.size),
+        order_(context.Upload(sweep.order)),
+        h_(Sorted(grads != nullptr ? grads->last_h : layer.h0, state_)),
+        c_(layer.kind == CellKind::kLstm
+               ? Sorted(grads != nullptr ? grads->last_c : layer.c0, layer.size)
+               : nullptr) {}
+
+  void Forward() {
+    Run(Stages(BaseCell(), nullptr));
+    Unsort(h_, state_, layer_.last_h);
+    Unsort(c_, layer_.size, layer_.last_c);
+  }
+
+  void Backward() {
+    const RecurrenceGrads<T>& d = *grads_;
+    const int64_t size = layer_.size;
+    Cell<T> cell = BaseCell();
+    cell.dhidden = d.hidden;
+    cell.dcell = d.cell;
+    cell.dx = RowGrads(d.x, width_);
+    if (layer_.kind == CellKind::kGruResetAfter) cell.dproduct = RowGrads(nullptr, width_);
+    if (d.peepholes != nullptr) cell.dpeepholes = Sorted(nullptr, 3 * size);
+    cell.h0 = Sorted(layer_.h0, state_);
+    if (c_ != nullptr) cell.c0 = Sorted(layer_.c0, size);
+    T* dprojected = layer_.projection != nullptr ? RowGrads(nullptr, state_) : nullptr;
+    Run(Stages(cell, dprojected));
+
+    Unsort(h_, state_, d.h0);
+    Unsort(c_, size, d.c0);
+    const T* dproduct = cell.dproduct != nullptr ? cell.dproduct : cell.dx;
+    if (d.bias != nullptr) SumRows(context_, dproduct, sweep_.rows, width_, d.bias);
+    if (d.peepholes != nullptr)
+      SumRows<T>(context_, cell.dpeepholes, sweep_.count(), 3 * size, d.peepholes);
+    if (d.projection != nullptr) {
+      Gemm(context_, size, state_, sweep_.rows, Transposed(layer_.inner, size),
+           Matrix(dprojected, state_), d.projection);
+    }
+    if (d.weight != nullptr) WeightGrad(StatesBefore(cell.h0), dproduct);
+  }
+
+ private:
+  T* PerSequence(int64_t width) { return context_.Scratch<T>(sweep_.count() * width); }
+
+  // A row for each sequence, longest first; zeros if `rows` is null.
+  T* Sorted(const T* rows, int64_t width) {
+    T* sorted = PerSequence(width);
+    rows != nullptr ? MoveRows(context_, {sweep_.count(), order_}, width * sizeof(T), rows, sorted)
+                    : context_.Zero(sorted, sweep_.count() * width);
+    return sorted;
+  }
+
+  void Unsort(const T* sorted, int64_t width, T* rows) {
+    if (rows != nullptr)
+      MoveRows(context_, {sweep_.count(), nullptr, order_}, width * sizeof(T), sorted, rows);
+  }
+
+  int64_t Steps() const { return std::reduce(sweep_.lengths.begin(), sweep_.lengths.end()); }
+
+  // `given`, or else scratch memory, with zeros in the rows of no sequence.
+  T* RowGrads(T* given, int64_t width) {
+    T* grads = given != nullptr ? given : context_.Scratch<T>(sweep_.rows * width);
+    if (Steps() < sweep_.rows) context_.Zero(grads, sweep_.rows * width);
+    return grads;
+  }
+
+  Cell<T> BaseCell() const {
+    return {.kind = layer_.kind,
+            .options = layer_.options,
+            .size = layer_.size,
+            .blocks = BlocksOf(layer_.kind),
+            .bias = layer_.bias,
+            .peepholes = layer_.peepholes,
+            .x = layer_.x,
+            .hidden = layer_.hidden,
+            .cell = layer_.cell,
+            .gates = layer_.gates,
+            .h = h_,
+            .c = c_};
+  }
+
+  // Products are fastest when the weight is not transposed, and it is used at every step.
+  Stage<T> MakeStage(Cell<T> cell, T* source, int64_t k, int64_t n, const T* weight,
+                     bool transposed) {
+    cell.product = PerSequence(n);
+    if (weight != nullptr && transposed != (grads_ != nullptr)) {
+      T* turned = context_.Scratch<T>(k * n);
+      Transpose(context_, sizeof(T), transposed ? Dims{n, k} : Dims{k, n}, {1, 0}, weight, turned);
+      weight = turned;
+    }
+    if (weight == nullptr) cell.product = nullptr;
+    return {cell, source, k, n, weight};
+  }
+
+  // In the order in which they run.
+  std::vector<Stage<T>> Stages(Cell<T> cell, T* dprojected) {
+    const int64_t size = layer_.size;
+    std::vector<Stage<T>> stages;
+    if (layer_.kind == CellKind::kGruGates) {
+      cell.reset = layer_.inner;
+      cell.reset_h = PerSequence(size);
+      stages.push_back(MakeStage(cell, h_, size, 2 * size, layer_.weight, false));
+      cell.kind = CellKind::kGruOutput;
+      cell.gate_product = stages[0].cell.product;
+      stages.push_back(
+          MakeStage(cell, cell.reset_h, size, size, layer_.weight + 2 * size * size, false));
+    } else if (layer_.projection != nullptr) {
+      const Cell<T> projecting{.options = layer_.projection_options,
+                               .size = state_,
+                               .hidden = cell.hidden,
+                               .dhidden = cell.dhidden,
+                               .dx = dprojected,
+                               .h = h_};
+      cell.hidden = layer_.inner;
+      cell.dhidden = nullptr;
+      cell.h = PerSequence(size);
+      stages.push_back(MakeStage(cell, h_, state_, width_, layer_.weight, false));
+      stages.push_back(MakeStage(projecting, cell.h, size, state_, layer_.projection, false));
+    } else {
+      stages.push_back(MakeStage(cell, h_, size, width_, layer_.weight, layer_.weight_transposed));
+    }
+    if (grads_ != nullptr) std::ranges::reverse(stages);
+    return stages;
+  }
+
+  void Pass(const CellStep<T>& step, int64_t count) {
+    if constexpr (std::is_same_v<T, float>) {
+      if (context_.on_host()) return RunCellStepOnLanes(step, count);
+    }
+    context_.ForEach(count * step.cell.size, RunCellStep<T>{step.cell.size, step}, 64);
+  }
+
+  // Takes sequences [begin, end) through all their steps.
+  void RunSequences(const std::vector<Stage<T>>& stages, const int64_t* first_rows, int64_t begin,
+                    int64_t end) {
+    const bool backward = grads_ != nullptr;
+    const std::span lengths = std::span(sweep_.lengths).subspan(begin, end - begin);
+    const int64_t longest = lengths.empty() ? 0 : lengths[0];
+    for (int64_t i = 0; i < longest; ++i) {
+      const int64_t step = backward ? longest - 1 - i : i;
+      const int64_t count =
+          std::ranges::lower_bound(lengths, step, std::greater()) - lengths.begin();
+      for (const auto& [cell, source, k, n, weight] : stages) {
+        if (!backward && weight != nullptr) {
+          Gemm(context_, count, n, k, Matrix(source + begin * k, k), Matrix(weight, n),
+               cell.product + begin * n);
+        }
+        Pass({cell, backward, begin, first_rows, step, sweep_.stride}, count);
+        if (backward && weight != nullptr) {
+          const bool carries =
+              cell.kind == CellKind::kGruGates || cell.kind == CellKind::kGruResetAfter;
+          Gemm(context_, count, k, n, Matrix(cell.product + begin * n, n), Matrix(weight, k),
+               source + begin * k, carries);
+        }
+      }
+    }
+  }
+
+  void Run(const std::vector<Stage<T>>& stages) {
+    const int64_t* first_rows = context_.Upload(sweep_.first_rows);
+    const int64_t parts = context_.on_host() ? std::min<int64_t>(Threads(), sweep_.count()) : 1;
+    if (parts <= 1) return RunSequences(stages, first_rows, 0, sweep_.count());
+    // Each part has nearly the same number of steps.
+    const int64_t steps = Steps();
+    std::vector<int64_t> cuts{0};
+    for (int64_t sequence = 0, done = 0; sequence < sweep_.count();
+         done += sweep_.lengths[sequence++]) {
+      const int64_t part = std::ssize(cuts);
+      if (part < parts && (2 * done + sweep_.lengths[sequence]) * parts >= 2 * steps * part)
+        cuts.push_back(sequence);
+    }
+    cuts.resize(parts + 1, sweep_.count());
+    ParallelFor(parts, steps / parts * width_ * (8 + state_ / 8), [&](int64_t begin, int64_t end) {
+      RunSequences(stages, first_rows, cuts[begin], cuts[end]);
+    });
+  }
+
+  // For each row, the state that its step started from.
+  const T* StatesBefore(const T* h0) {
+    std::vector<int64_t> before(sweep_.rows, -1);
+    std::vector<int64_t> firsts;
+    for (int64_t i = 0; i < sweep_.count() && sweep_.lengths[i] > 0; ++i) {
+      int64_t row = firsts.emplace_back(sweep_.first_rows[i]);
+      for (int64_t step = 1; step < sweep_.lengths[i]; ++step, row += sweep_.stride)
+        before[row + sweep_.stride] = row;
+    }
+    T* states = context_.Scratch<T>(sweep_.rows * state_);
+    MoveRows(context_, {sweep_.rows, context_.Upload(before)}, state_ * sizeof(T), layer_.hidden,
+             states);
+    MoveRows(context_, {std::ssize(firsts), nullptr, context_.Upload(firsts)}, state_ * sizeof(T),
+             h0, states);
+    return states;
+  }
+
+  void WeightGrad(const T* states, const T* dproduct) {
+    const int64_t size = layer_.size;
+    const int64_t rows = sweep_.rows;
+    T* dweight = grads_->weight;
+    if (layer_.weight_transposed) {
+      return Gemm(context_, width_, state_, rows, Transposed(dproduct, width_),
+                  Matrix(states, state_), dweight);
+    }
+    const bool split = layer_.kind == CellKind::kGruGates;
+    Gemm(context_, state_, split ? 2 * size : width_, rows, Transposed(states, state_),
+         Matrix(dproduct, width_), dweight);
+    if (!split) return;
+    Gemm(context_, size, size, rows, Transposed(layer_.inner, size),
+         Matrix(rows > 0 ? dproduct + 2 * size : nullptr, width_), dweight + 2 * size * size);
+  }
+
+  Context& context_;
+  const Sweep& sweep_;
+  const Recurrence<T>& layer_;
+  const RecurrenceGrads<T>* grads_;
+  int64_t state_;  // columns of h
+  int64_t width_;  // columns of x
+  const int64_t* order_;
+  // The running states or, going back, their gradients.
+  T* h_;
+  T* c_;
+};
+
+}  // namespace
+
+Sweep::Sweep(std::span<const int64_t> starts, std::span<const int64_t> lengths, int64_t stride,
+             int64_t rows, bool reverse)
+    : order(lengths.size()), stride(reverse ? -stride : stride), rows(rows) {
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](int64_t i) { return lengths[i]; });
+  for (const int64_t i : order) {
+    first_rows.push_back(starts[i] + (reverse ? (lengths[i] - 1) * stride : 0));
+    this->lengths.push_back(lengths[i]);
+  }
+}
+
+template <class T>
+void Recur(Context& context, const Sweep& sweep, const Recurrence<T>& layer) {
+  Driver<T>(context, sweep, layer, nullptr).Forward();
+}
+
+template <class T>
+void RecurBackward(Context& context, const Sweep& sweep, const Recurrence<T>& layer,
+                   const RecurrenceGrads<T>& grads) {
+  // Gradients fade through the subnormals along a long sequence.
+  const FlushSubnormals flush;
+  Driver<T>(context, sweep, layer, &grads).Backward();
+}
+
+template void Recur(Context&, const Sweep&, const Recurrence<float>&);
+template void Recur(Context&, const Sweep&, const Recurrence<double>&);
+template void RecurBackward(Context&, const Sweep&, const Recurrence<float>&,
+                            const RecurrenceGrads<float>&);
+template void RecurBackward(Context&, const Sweep&, const Recurrence<double>&,
+                            const RecurrenceGrads<double>&);
+
+}  // namespace oarlock
