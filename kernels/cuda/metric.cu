@@ -1,4 +1,5 @@
 #include "kernels/cuda/launch.cuh"
+#include "kernels/metric/accuracy.h"
 #include "kernels/metric/auc.h"
 
 namespace oarlock {
@@ -9,6 +10,7 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<SlideQueue>();
   b.Add<CountBatch>();
   b.Add<RocArea>();
+  b.Add<CountCorrect>();
 }
 
 }  // namespace oarlock

@@ -18,7 +18,8 @@ OARLOCK_HD inline bool Adds(Pooling pooling) { return pooling <= Pooling::kSqrt;
 template <class T>
 OARLOCK_HD T PoolingScale(Pooling pooling, int64_t length) {
   if (pooling == Pooling::kSum) return 1;
-  return 1 / (pooling == Pooling::kAverage ? static_cast<T>(length) : std::sqrt(static_cast<T>(length)));
+  return 1 / (pooling == Pooling::kAverage ? static_cast<T>(length)
+                                           : std::sqrt(static_cast<T>(length)));
 }
 
 template <class T>
@@ -64,6 +65,12 @@ struct PoolSequencesGrad {
   const T* dout;
   T* dx;
 
+  // The row that a pooling that picks took its value from.
+  OARLOCK_HD int64_t Source(int64_t sequence, int64_t column) const {
+    if (pooling == Pooling::kFirst) return offsets[sequence];
+    return pooling == Pooling::kLast ? offsets[sequence + 1] - 1
+                                     : picked[sequence * width + column];
+  }
   OARLOCK_HD void operator()(int64_t row, int64_t column) const {
     const int64_t sequence = sequence_of[row];
     const int64_t begin = offsets[sequence];
@@ -73,10 +80,7 @@ struct PoolSequencesGrad {
       dx[row * width + column] = grad * PoolingScale<T>(pooling, end - begin);
       return;
     }
-    const int64_t source = pooling == Pooling::kFirst  ? begin
-                           : pooling == Pooling::kLast ? end - 1
-                                                       : picked[sequence * width + column];
-    dx[row * width + column] = row == source ? grad : 0;
+    dx[row * width + column] = row == Source(sequence, column) ? grad : 0;
   }
 };
 
