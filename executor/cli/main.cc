@@ -1,1 +1,157 @@
-int main(){}
+// Reads the command line, sets up what every command shares, and turns errors into exit statuses.
+#include <absl/strings/str_format.h>
+#include <absl/strings/str_split.h>
+#include <glog/logging.h>
+
+#include <csignal>
+#include <iostream>
+
+#include "executor/cli/command.h"
+#include "executor/runtime/plugins.h"
+#include "executor/runtime/profiler.h"
+#include "framework/base/version.h"
+
+DEFINE_int32(threads, 0, "threads to use; by default the cores allowed");
+DEFINE_string(device, "cpu", "cpu, cuda[:N], or sim[:SEED] for the simulated device");
+DEFINE_uint64(seed, 0, "the seed of every random op");
+DEFINE_string(precision, "fp32", "fp32 or bf16; bf16 has no kernels, so it warns and runs in fp32");
+DEFINE_bool(passes, true, "fold constants and fuse ops");
+DEFINE_string(disable_fusion, "", "fusions to leave out, separated by commas");
+DEFINE_string(disable_library, "", "kernel libraries to leave out: cudnn, cuda, onednn, cpu");
+DEFINE_string(force_kernel, "", "OP=LIBRARY pairs, separated by commas");
+DEFINE_bool(check_nan_inf, false, "check feeds and every op's outputs, without passes");
+DEFINE_string(op_library, "", "op plug-ins to load, separated by commas");
+DEFINE_string(profile, "", "write a Chrome trace to this file, and print the time by op");
+DEFINE_string(report, "", "write a JSON report to this file");
+
+namespace oarlock::cli {
+namespace {
+
+constexpr int kMostThreads = 1024;
+
+Names FlagsOf(const Command& command) { return absl::StrSplit(command.flags, ' ', absl::SkipEmpty()); }
+
+std::string Overview(const std::vector<Command>& commands) {
+  std::string text = "Oarlock runs PaddlePaddle programs.\n\nusage: oarlock COMMAND [FLAGS]\n\n";
+  for (const Command& command : commands) {
+    text += absl::StrFormat("  %-15s %s\n", Cat(command.name, ' ', command.argument), command.summary);
+  }
+  return text + "\n`oarlock COMMAND --help` lists a command's flags.\n";
+}
+
+std::string Help(const Command& command) {
+  std::string text = Cat("usage: oarlock ", command.name, ' ', command.argument, " [FLAGS]\n\n", command.summary, '\n', command.details, "\n\n");
+  for (const std::string& name : FlagsOf(command)) {
+    const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
+    const bool plain = flag.default_value.empty() || flag.default_value == "0" || flag.default_value == "false";
+    text += absl::StrFormat("  --%-16s %s%s\n", name, flag.description, plain ? "" : Cat(" (", flag.default_value, ')'));
+  }
+  return text;
+}
+
+// gflags' own parser exits with status 1, and knows nothing of commands. Returns the other words.
+Names SetFlags(const Command& command, std::span<const std::string> words) {
+  const Names allowed = FlagsOf(command);
+  Names rest;
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    if (!word->starts_with('-')) {
+      rest.push_back(*word);
+      continue;
+    }
+    const size_t equals = word->find('=');
+    std::string name = word->substr(0, equals).erase(0, word->starts_with("--") ? 2 : 1);
+    std::ranges::replace(name, '-', '_');
+    RequireUsage(std::ranges::count(allowed, name) > 0, command.name, " has no flag ", word->substr(0, equals));
+    std::string value = word->substr(equals + 1);
+    if (equals == std::string::npos) {
+      const bool has_next = word + 1 != words.end();
+      const bool is_bool = gflags::GetCommandLineFlagInfoOrDie(name.c_str()).type == "bool";
+      RequireUsage(has_next || is_bool, "--", name, " needs a value");
+      value = !is_bool || (has_next && (word[1] == "true" || word[1] == "false")) ? *++word : "true";
+    }
+    RequireUsage(!gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty(), "--", name, " cannot be ", Quoted(value));
+  }
+  return rest;
+}
+
+RunOptions OptionsFromFlags() try {
+  Require(FLAGS_threads >= 0 && FLAGS_threads <= kMostThreads, "--threads must be from 1 to ", kMostThreads);
+  Require(FLAGS_precision == "fp32" || FLAGS_precision == "bf16", "--precision must be fp32 or bf16");
+  LOG_IF(WARNING, FLAGS_precision == "bf16") << "there are no bf16 kernels; running in fp32";
+  DeviceName::Parse(FLAGS_device);
+  RunOptions options;
+  options.device = FLAGS_device;
+  options.passes = FLAGS_passes;
+  options.threads = FLAGS_threads > 0 ? FLAGS_threads : AllowedCores();
+  options.seed = FLAGS_seed;
+  options.check_nan_inf = FLAGS_check_nan_inf;
+  for (const std::string& name : Items(FLAGS_disable_fusion)) options.disabled_fusions.insert(name);
+  for (const std::string& name : Items(FLAGS_disable_library)) options.disabled_libraries.insert(ParseLibrary(name));
+  for (const std::string& pair : Items(FLAGS_force_kernel)) {
+    const size_t equals = pair.find('=');
+    Require(equals != std::string::npos, "--force_kernel takes OP=LIBRARY, not ", Quoted(pair));
+    options.forced_kernels[pair.substr(0, equals)] = ParseLibrary(pair.substr(equals + 1));
+  }
+  return options;
+} catch (const Error& error) {
+  throw UsageError(error.what());
+}
+
+void Execute(const Command& command, std::span<const std::string> words) {
+  const Names arguments = SetFlags(command, words);
+  const std::string_view wanted = command.argument;
+  const size_t most = wanted.empty() ? 0 : 1;
+  if (arguments.size() > most) throw UsageError(Cat("unexpected argument ", Quoted(arguments[most])));
+  RequireUsage(arguments.size() == most || wanted.starts_with('['), command.name, " needs a ", wanted);
+  Invocation invocation{arguments.empty() ? "" : arguments[0], OptionsFromFlags()};
+  for (const std::string& path : {FLAGS_report, FLAGS_profile}) {
+    if (!path.empty()) RequireWritable(path);
+  }
+  for (const std::string& path : Items(FLAGS_op_library)) LoadOpLibrary(path);
+  Profiler profiler;
+  if (!FLAGS_profile.empty()) invocation.options.observer = &profiler;
+  const ThreadBudget budget(invocation.options.threads);
+  const Stopwatch stopwatch;
+  command.run(invocation);
+  invocation.report.emplace("seconds", stopwatch.seconds());
+  if (!FLAGS_profile.empty()) {
+    profiler.WriteTrace(FLAGS_profile);
+    std::cerr << profiler.Summary();
+  }
+  if (FLAGS_report.empty()) return;
+  WriteFileAtomically(FLAGS_report, [&](File& file) {
+    file.Write(invocation.report.dump(1, ' ', false, Report::error_handler_t::replace) + '\n');
+  });
+}
+
+void Main(Names words) {
+  const std::vector<Command> commands = {RunCommand(),   TrainCommand(),   BenchCommand(),   ScanCommand(),
+                                         CheckCommand(), ExplainCommand(), InspectCommand(), OpsCommand()};
+  const bool help = std::erase_if(words, [](const std::string& word) { return word == "--help" || word == "-h"; }) > 0;
+  if (words.empty() && help) return Print(Overview(commands));
+  RequireUsage(!words.empty(), "no command was given\n\n", Overview(commands));
+  if (words[0] == "--version") return Print(Cat("oarlock ", kVersion, '\n'));
+  const auto command = std::ranges::find(commands, words[0], &Command::name);
+  RequireUsage(command != commands.end(), "there is no command ", Quoted(words[0]), "; `oarlock --help` lists them");
+  help ? Print(Help(*command)) : Execute(*command, std::span(words).subspan(1));
+}
+
+}  // namespace
+}  // namespace oarlock::cli
+
+int main(int argc, char** argv) {
+  // A closed pipe or a size limit becomes an error from the write.
+  for (const int signal : {SIGPIPE, SIGXFSZ}) static_cast<void>(std::signal(signal, SIG_IGN));
+  FLAGS_logtostderr = true;
+  google::InitGoogleLogging(argv[0]);
+  google::InstallPrefixFormatter([](std::ostream& out, const google::LogMessage& message, void*) {
+    out << (message.severity() == google::GLOG_INFO ? "note:" : "warning:");
+  });
+  try {
+    oarlock::cli::Main({argv + 1, argv + argc});
+    return 0;
+  } catch (const std::exception& error) {
+    std::cerr << "error: " << error.what() << '\n';
+    return dynamic_cast<const oarlock::cli::UsageError*>(&error) != nullptr ? 2 : 1;
+  }
+}

@@ -1,0 +1,86 @@
+// What the commands share. Each command is a file that defines its own flags and one Command.
+#pragma once
+
+#include <gflags/gflags.h>
+
+#include <chrono>
+#include <nlohmann/json.hpp>
+#include <string>
+
+#include "executor/runtime/data_pass.h"
+#include "executor/runtime/executor.h"
+
+DECLARE_string(data);
+DECLARE_string(feed);
+DECLARE_string(fetch);
+DECLARE_string(output);
+DECLARE_string(params);
+DECLARE_int64(max_bad_rows);
+
+namespace oarlock::cli {
+
+// The command line itself is wrong: exit status 2.
+class UsageError : public Error {
+ public:
+  using Error::Error;
+};
+
+template <class... Parts>
+void RequireUsage(bool condition, const Parts&... parts) {
+  if (!condition) throw UsageError(Cat(parts...));
+}
+
+using Report = nlohmann::ordered_json;
+
+struct Invocation {
+  std::string argument;  // the word after the command
+  RunOptions options;
+  Report report = Report::object();
+};
+
+struct Command {
+  const char* name;
+  const char* argument;  // "MODEL", "[TYPE]" if it may be left out, or ""
+  const char* summary;
+  const char* details;
+  std::string flags;  // separated by spaces
+  void (*run)(Invocation& invocation);
+};
+
+// Groups of flags.
+inline constexpr char kPlanFlags[] =
+    " device precision passes disable_fusion disable_library force_kernel op_library report ";
+inline constexpr char kRunFlags[] = " threads seed check_nan_inf profile ";
+inline constexpr char kDataFlags[] = " data feed_desc batch_size use_slots max_bad_rows ";
+
+Command RunCommand();
+Command TrainCommand();
+Command BenchCommand();
+Command ScanCommand();
+Command CheckCommand();
+Command ExplainCommand();
+Command InspectCommand();
+Command OpsCommand();
+
+// The items of a comma-separated flag.
+Names Items(const std::string& list);
+std::vector<std::string> DataFiles(const std::string& list);
+// From --feed_desc, or else beside the model or job, or else from the program; with --batch_size and
+// --use_slots applied.
+FeedDesc DescriptorFor(const Path& model, const Program* program);
+bool HasDescriptor(const Path& model);
+// From --fetch, or else the program's fetch ops.
+Names FetchNames(const Program& program);
+
+Report ToReport(const RowAccount& rows);
+void Print(std::string_view text);
+
+class Stopwatch {
+ public:
+  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+}  // namespace oarlock::cli

@@ -1,0 +1,159 @@
+// `run` and `bench`.
+#include <absl/strings/str_format.h>
+
+#include "executor/cli/command.h"
+#include "executor/cli/progress.h"
+#include "executor/runtime/model.h"
+#include "framework/tensor/print.h"
+
+DEFINE_double(seconds, 3, "how long to run");
+
+namespace oarlock::cli {
+namespace {
+
+// A model with its plan and parameters, ready to run.
+struct Loaded {
+  Loaded(const Model& model, std::span<const NamedVariables> feeds, const RunOptions& options)
+      : fetch(FetchNames(model.program)), executor(scope, options) {
+    const bool has_effects = std::ranges::any_of(model.program.blocks[0].ops, [](const OpDesc& op) {
+      const OpInfo* info = Registry::Get().Find(op.type);
+      return op.type != "read" && info != nullptr && info->schema().side_effect;
+    });
+    Require(!fetch.empty() || has_effects, "the program has no fetch ops; name the variables to compute with --fetch");
+    plan = Compile(model.program, RequestFor(model.program, feeds, fetch), options, Purpose::kScore);
+    model.LoadInto(scope, plan->Parameters());
+  }
+
+  Names fetch;
+  Scope scope;
+  Executor executor;
+  std::shared_ptr<const Plan> plan;
+};
+
+void PrintSummary(const NamedVariables& results) {
+  for (const auto& [name, value] : results) {
+    Print(Cat(name, ": ", value, '\n', value.has_tensor() ? FormatValues(value.tensor(), {.threshold = 24}) + '\n' : ""));
+  }
+}
+
+std::string CellOf(const Tensor& values) {
+  if (values.dtype() == DataType::kFloat64) return Join(values.ToVector<double>(), " ");
+  return IsFloat(values.dtype()) ? Join(values.ToVector<float>(), " ") : Join(values.ToVector<int64_t>(), " ");
+}
+
+// A line for each row: its place, then a cell for each result.
+void WriteRows(File& file, const Names& fetch, const NamedVariables& results, int64_t rows,
+               FunctionRef<std::string(int64_t)> place_of) {
+  std::vector<std::vector<Tensor>> columns;
+  for (const std::string& name : fetch) {
+    const auto& tensor = results.at(name).Get<Tensor>();
+    const int64_t count = !tensor.lod().empty() ? tensor.lod().Sequences(0) : tensor.rank() > 0 ? tensor.dims()[0] : -1;
+    if (rows < 0) rows = count;
+    Require(count == rows && rows >= 0, Quoted(name), " is a ", tensor, ", which has no row or sequence for each row of the batch; write it to an .npz file");
+    if (rows > 0) columns.push_back(SplitTensor(tensor, rows));
+  }
+  std::string text;
+  for (int64_t row = 0; row < rows; ++row) {
+    const std::string place = place_of(row);
+    text += place.find_first_of("\t\r\n") == std::string::npos ? place : Quoted(place);
+    for (const std::vector<Tensor>& column : columns) text += '\t' + CellOf(column[row]);
+    text += '\n';
+  }
+  file.Write(text);
+}
+
+void RunOneBatch(const Model& model, Invocation& invocation) {
+  const NamedVariables feeds = FLAGS_feed.empty() ? NamedVariables() : ReadNpz(FLAGS_feed);
+  Loaded loaded(model, {&feeds, 1}, invocation.options);
+  const Stopwatch stopwatch;
+  loaded.executor.Run(loaded.plan, feeds);
+  const NamedVariables results = loaded.executor.Fetch(loaded.fetch);
+  invocation.report["seconds"] = stopwatch.seconds();
+  if (FLAGS_output.empty()) return PrintSummary(results);
+  if (FLAGS_output.ends_with(".npz")) return WriteNpz(FLAGS_output, results);
+  WriteFileAtomically(FLAGS_output, [&](File& file) {
+    WriteRows(file, loaded.fetch, results, -1, [](int64_t row) { return Cat(FLAGS_feed, ':', row + 1); });
+  });
+}
+
+void RunOverData(Model model, Invocation& invocation) {
+  DataSource source{DescriptorFor(invocation.argument, &model.program), DataFiles(FLAGS_data), FLAGS_max_bad_rows};
+  BindReader(model.program, source.desc);
+  Loaded loaded(model, {}, invocation.options);
+  const auto pass = [&](FunctionRef<void(const FeedReader&, const NamedVariables&)> take) {
+    Progress progress("run", source.files);
+    const Stopwatch stopwatch;
+    const RowAccount rows = RunPass(loaded.executor, loaded.plan, source, [&](const FeedReader& reader) {
+      take(reader, loaded.executor.Fetch(loaded.fetch));
+      progress.Update(reader);
+    });
+    invocation.report.update({{"rows", ToReport(rows)}, {"seconds", stopwatch.seconds()}});
+    progress.Finish(rows);
+  };
+  if (FLAGS_output.ends_with(".tsv")) {
+    return WriteFileAtomically(FLAGS_output, [&](File& file) {
+      pass([&](const FeedReader& reader, const NamedVariables& results) {
+        WriteRows(file, loaded.fetch, results, reader.batch_rows(), [&](int64_t row) { return reader.PlaceOf(row); });
+      });
+    });
+  }
+  std::map<std::string, std::vector<Tensor>> batches;
+  pass([&](const FeedReader&, const NamedVariables& results) {
+    for (const auto& [name, value] : results) batches[name].push_back(Within(Quoted(name), [&] { return value.Get<Tensor>(); }));
+  });
+  Require(!batches.empty() || loaded.fetch.empty(), "--data ", FLAGS_data, " holds no rows");
+  NamedVariables joined;
+  for (auto& [name, parts] : batches) joined[name] = Within(Quoted(name), [&] { return MergeTensors(std::exchange(parts, {})); });
+  FLAGS_output.empty() ? PrintSummary(joined) : WriteNpz(FLAGS_output, joined);
+}
+
+void Run(Invocation& invocation) {
+  RequireUsage(FLAGS_feed.empty() || FLAGS_data.empty(), "give --feed or --data, not both");
+  RequireUsage(FLAGS_output.empty() || FLAGS_output.ends_with(".npz") || FLAGS_output.ends_with(".tsv"),
+               "--output must end in .npz or .tsv");
+  if (!FLAGS_output.empty()) RequireWritable(FLAGS_output);
+  Model model = Model::Load(invocation.argument, FLAGS_params);
+  FLAGS_data.empty() ? RunOneBatch(model, invocation) : RunOverData(std::move(model), invocation);
+}
+
+void Bench(Invocation& invocation) {
+  RequireUsage(!Items(FLAGS_feed).empty(), "bench needs --feed");
+  RequireUsage(FLAGS_seconds > 0 && std::isfinite(FLAGS_seconds), "--seconds must be positive");
+  const Model model = Model::Load(invocation.argument, FLAGS_params);
+  std::vector<NamedVariables> feeds;
+  for (const std::string& file : DataFiles(FLAGS_feed)) feeds.push_back(ReadNpz(file));
+  Loaded loaded(model, feeds, invocation.options);
+  const auto run = [&](const NamedVariables& feed) {
+    loaded.executor.Run(loaded.plan, feed);
+    if (loaded.executor.has_device()) loaded.executor.Fetch(loaded.fetch);
+  };
+  std::ranges::for_each(feeds, run);
+  const Stopwatch stopwatch;
+  int64_t steps = 0;
+  double seconds = 0;
+  while (seconds < FLAGS_seconds) {
+    run(feeds[steps++ % feeds.size()]);
+    seconds = stopwatch.seconds();
+  }
+  invocation.report.update({{"seconds", seconds}, {"steps", steps}});
+  const double rate = static_cast<double>(steps) / seconds;
+  Print(absl::StrFormat("%d batches in %.3f s: %.1f batches/s, %.2f us each\n", steps, seconds, rate, 1e6 / rate));
+}
+
+}  // namespace
+
+Command RunCommand() {
+  return {"run", "MODEL", "Runs a model on one batch, or on every row of some files.",
+          "MODEL is a program file, a prefix or a folder. Only the ops that --fetch needs are run; it\n"
+          "defaults to the program's fetch ops. --output is .npz (batches joined) or .tsv (a line for each\n"
+          "row, led by its place); without it, a summary is printed.",
+          Cat("feed", kDataFlags, "params fetch output", kRunFlags, kPlanFlags), &Run};
+}
+
+Command BenchCommand() {
+  return {"bench", "MODEL", "Times a model.",
+          "Loads once, warms up, then runs the .npz files of --feed (separated by commas) in turn.",
+          Cat("feed seconds params fetch", kRunFlags, kPlanFlags), &Bench};
+}
+
+}  // namespace oarlock::cli

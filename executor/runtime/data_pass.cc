@@ -1,0 +1,129 @@
+#include "executor/runtime/data_pass.h"
+
+#include <absl/cleanup/cleanup.h>
+
+#include <algorithm>
+
+namespace oarlock {
+namespace {
+
+constexpr char kReaderName[] = "@READER@";
+const VarDesc kReaderVar{.kind = VarKind::kReader, .persistable = true};
+
+Names ReadOutputs(const Program& program) {
+  Names names;
+  for (const OpDesc& op : program.blocks[0].ops) {
+    if (op.type != "read") continue;
+    Require(names.empty(), "the program has several read ops, but there is one data feed");
+    names = op.Output("Out");
+  }
+  return names;
+}
+
+FeedDesc SlotsFor(const Program& program, const Names& names) {
+  FeedDesc desc;
+  for (const std::string& name : names) {
+    const VarDesc* var = program.FindVar(0, name);
+    Require(var != nullptr, "the program's input ", Quoted(name), " is not declared");
+    desc.slots.push_back(FeedSlot::For(name, var->type));
+  }
+  return desc;
+}
+
+// The variable for each used slot, or kEmptyName.
+Names MatchSlots(const Program& program, const std::vector<FeedSlot>& slots) {
+  Names names;
+  for (const FeedSlot& slot : slots) names.push_back(program.FindVar(0, slot.name) != nullptr ? slot.name : kEmptyName);
+  if (std::ranges::count(names, kEmptyName) < std::ssize(names)) return names;
+  Require(!slots.empty(), "the descriptor marks no slot as used; switch some on with --use_slots");
+  if (Names outputs = ReadOutputs(program); outputs.size() == slots.size()) return outputs;
+  Fail("no used slot, such as ", Quoted(slots[0].name), ", is a variable of the program, whose inputs are ",
+       Attribute(UnwrittenInputs(program)));
+}
+
+}  // namespace
+
+void DropPaddleReaders(Program& program) {
+  std::erase_if(program.blocks[0].ops, [](const OpDesc& op) {
+    return op.type == "create_py_reader" || op.type == "create_double_buffer_reader";
+  });
+}
+
+Names DeclaredInputs(const Program& program) {
+  const Names fed = program.FeedNames();
+  return fed.empty() ? ReadOutputs(program) : fed;
+}
+
+Names UnwrittenInputs(const Program& program) {
+  Names names = DeclaredInputs(program);
+  if (!names.empty()) return names;
+  std::set<std::string> seen;
+  for (const OpDesc& op : program.blocks[0].ops) {
+    for (const std::string& name : op.AllInputs()) {
+      const VarDesc* var = program.FindVar(0, name);
+      const bool data = var != nullptr && !var->persistable && (var->kind == VarKind::kTensor || var->kind == VarKind::kSelectedRows);
+      if (seen.insert(name).second && data) names.push_back(name);
+    }
+    for (const std::string& name : op.AllOutputs()) seen.insert(name);
+  }
+  return names;
+}
+
+FeedDesc DeriveFeedDesc(const Program& program) {
+  if (const Names inputs = DeclaredInputs(program); !inputs.empty()) return SlotsFor(program, inputs);
+  Fail("the program has no feed or read ops, so the order of the slots in the data is not known. "
+       "Put the slots of this draft in the data's order, save it, and pass it as --feed_desc:\n",
+       SlotsFor(program, UnwrittenInputs(program)));
+}
+
+void BindReader(Program& program, FeedDesc& desc) {
+  Names outputs = MatchSlots(program, desc.UsedSlots());
+  BlockDesc& block = program.blocks[0];
+  std::vector<OpDesc> added(1);
+  auto output = outputs.begin();
+  for (FeedSlot& slot : desc.slots) {
+    if (!slot.used) continue;
+    std::string& name = *output++;
+    if (name == kEmptyName) continue;
+    const TensorType declared = program.FindVar(0, name)->type;
+    Require(IsFloat(declared.dtype) == slot.is_float, "slot ", Quoted(slot.name), " is ", slot.is_float ? "float" : "uint64",
+            ", but the program declares ", Quoted(name), " as ", declared.dtype);
+    if (slot.dense && slot.shape.empty()) slot.shape = FeedSlot::For(name, {declared.dtype, declared.dims}).shape;
+    if (declared.dtype == slot.type().dtype) continue;
+    const std::string raw = name + "@READ";
+    block.vars[raw].type = slot.type();
+    added.push_back({"cast", {{"X", {raw}}}, {{"Out", {name}}}, {{"in_dtype", slot.type().dtype}, {"out_dtype", declared.dtype}}});
+    name = raw;
+  }
+  added[0] = {"read", {{"Reader", {kReaderName}}}, {{"Out", outputs}}, {{"feed_desc", ToString(desc)}}};
+  block.vars[kReaderName] = kReaderVar;
+  std::erase_if(block.ops, [](const OpDesc& op) { return op.type == "read" || op.type == "feed"; });
+  block.ops.insert(block.ops.begin(), added.begin(), added.end());
+}
+
+RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan, const DataSource& source,
+                   FunctionRef<void(const FeedReader&)> after_batch) {
+  Program opening;
+  opening.blocks[0].vars[kReaderName] = kReaderVar;
+  opening.blocks[0].ops.push_back({"create_data_feed_reader", {}, {{"Out", {kReaderName}}},
+                                   {{"feed_desc", ToString(source.desc)}, {"files", source.files}, {"max_bad_rows", source.max_bad_rows}}});
+  executor.RunOnce(opening);
+  auto& handle = executor.scope().Get(kReaderName).Become<ResourceHandle>();
+  const absl::Cleanup close = [&] { handle.reset(); };
+  const auto& reader = static_cast<const FeedReader&>(*handle);
+  executor.Prepare(plan);
+  while (true) {
+    const int64_t used = reader.account().used;
+    try {
+      executor.Run(plan);
+    } catch (const EndOfData&) {
+      return reader.account();
+    } catch (const Error& error) {
+      if (reader.account().used == used) throw;
+      Fail(error.what(), "\n  the batch is rows ", reader.PlaceOf(0), " to ", reader.PlaceOf(reader.batch_rows() - 1));
+    }
+    after_batch(reader);
+  }
+}
+
+}  // namespace oarlock

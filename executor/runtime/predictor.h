@@ -1,0 +1,48 @@
+// Loads a model once, and predicts from any number of threads over one copy of its weights.
+//
+//   const Predictor predictor("model_dir");
+//   NamedVariables outputs = predictor.Predict({{"x", Tensor::FromVector<float>({1, 2}, {1, 2})}});
+#pragma once
+
+#include <mutex>
+
+#include "executor/runtime/executor.h"
+#include "executor/runtime/model.h"
+
+namespace oarlock {
+
+struct PredictorOptions : RunOptions {
+  // Callers bring their own threads.
+  PredictorOptions() { threads = 1; }
+
+  Path params;  // by default beside the model
+  Names fetch;  // by default what the model's fetch ops take
+};
+
+class Predictor {
+ public:
+  explicit Predictor(const Path& model, const PredictorOptions& options = {});
+
+  Names input_names() const { return model_.program.FeedNames(); }
+  const Names& output_names() const { return options_.fetch; }
+
+  // The results are on the host, and the caller's own. Persistable variables never change.
+  NamedVariables Predict(const NamedVariables& feeds) const;
+
+ private:
+  struct Compiled {
+    BlockRequest request;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  std::shared_ptr<const Plan> PlanFor(const NamedVariables& feeds) const;
+
+  PredictorOptions options_;
+  Model model_;
+  mutable std::mutex mutex_;  // over the rest
+  mutable Scope scope_;
+  mutable std::vector<Compiled> plans_;
+  mutable std::vector<std::unique_ptr<Executor>> idle_;
+};
+
+}  // namespace oarlock
