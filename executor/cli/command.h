@@ -65,7 +65,8 @@ Command OpsCommand();
 // The items of a comma-separated flag.
 Names Items(const std::string& list);
 std::vector<std::string> DataFiles(const std::string& list);
-// From --feed_desc, or else beside the model or job, or else from the program; with --batch_size and
+// From --feed_desc, or else beside the model or job, or else from the program; with --batch_size
+// and
 // --use_slots applied.
 FeedDesc DescriptorFor(const Path& model, const Program* program);
 bool HasDescriptor(const Path& model);
@@ -77,7 +78,9 @@ void Print(std::string_view text);
 
 class Stopwatch {
  public:
-  double seconds() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count(); }
+  double seconds() const {
+    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start_).count();
+  }
 
  private:
   std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();

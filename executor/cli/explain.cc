@@ -21,13 +21,15 @@ Names LooseEnds(const Program& program) {
 }
 
 // As `train` would make it if the program has gradients, else as `run` would.
-std::shared_ptr<const Plan> PlanOf(Program program, const Path& model, const RunOptions& options, bool every_op) {
+std::shared_ptr<const Plan> PlanOf(Program program, const Path& model, const RunOptions& options,
+                                   bool every_op) {
   const bool trains = std::ranges::any_of(program.blocks[0].ops, [](const OpDesc& op) {
     return (op.role() & (kRoleBackward | kRoleOptimize)) != 0;
   });
   const Names inputs = UnwrittenInputs(program);
   Names fetch = FetchNames(program);
-  if (fetch.empty()) fetch = every_op || LossName(program).empty() ? LooseEnds(program) : Names{LossName(program)};
+  if (fetch.empty())
+    fetch = every_op || LossName(program).empty() ? LooseEnds(program) : Names{LossName(program)};
   BlockRequest request = RequestFor(program, {}, fetch);
   if (HasDescriptor(model) && !inputs.empty()) {
     FeedDesc desc = DescriptorFor(model, &program);
@@ -51,7 +53,8 @@ void Check(Invocation& invocation) {
   }
   for (const Path& file : programs) {
     const Program program = Model::Load(file).program;
-    const auto plan = Within(file.string(), [&] { return PlanOf(program, file, invocation.options, true); });
+    const auto plan =
+        Within(file.string(), [&] { return PlanOf(program, file, invocation.options, true); });
     size_t ops = 0;
     for (const BlockDesc& block : program.blocks) ops += block.ops.size();
     Print(Cat(file.string(), ": ok, ", ops, " ops in ", ListSteps(*plan).size(), " steps\n"));
@@ -59,28 +62,41 @@ void Check(Invocation& invocation) {
 }
 
 void Explain(Invocation& invocation) {
-  const auto plan = PlanOf(Model::Load(invocation.argument).program, invocation.argument, invocation.options, false);
+  const auto plan = PlanOf(Model::Load(invocation.argument).program, invocation.argument,
+                           invocation.options, false);
   Print(FLAGS_dot ? ExplainAsDot(*plan) : ExplainAsText(*plan));
   Report& steps = invocation.report["plan"] = Report::array();
   for (const auto& [owner, step, depth, constant] : ListSteps(*plan)) {
     Names ops;
     for (const Origin& member : step->members) ops.push_back(member.type);
-    steps.push_back({{"ops", ops}, {"kernel", step->KernelName()}, {"step", step->Title()},
-                     {"refusals", step->refusals}, {"depth", depth}, {"once", constant}});
+    steps.push_back({{"ops", ops},
+                     {"kernel", step->KernelName()},
+                     {"step", step->Title()},
+                     {"refusals", step->refusals},
+                     {"depth", depth},
+                     {"once", constant}});
   }
 }
 
 }  // namespace
 
 Command CheckCommand() {
-  return {"check", "MODEL", "Says whether a model or a job can run.",
-          "It needs no parameters and no data, and lists every missing op, kernel and variable at once.",
-          Cat("fetch feed_desc use_slots threads", kPlanFlags), &Check};
+  return {"check",
+          "MODEL",
+          "Says whether a model or a job can run.",
+          "It needs no parameters and no data, and lists every missing op, kernel and variable at "
+          "once.",
+          Cat("fetch feed_desc use_slots threads", kPlanFlags),
+          &Check};
 }
 
 Command ExplainCommand() {
-  return {"explain", "MODEL", "Prints each step of the plan, its kernel, and why the others lost.",
-          "It needs no parameters, no data and no GPU.", Cat("dot fetch feed_desc use_slots threads", kPlanFlags), &Explain};
+  return {"explain",
+          "MODEL",
+          "Prints each step of the plan, its kernel, and why the others lost.",
+          "It needs no parameters, no data and no GPU.",
+          Cat("dot fetch feed_desc use_slots threads", kPlanFlags),
+          &Explain};
 }
 
 }  // namespace oarlock::cli

@@ -13,17 +13,20 @@ namespace oarlock::cli {
 namespace {
 
 void PrintVariable(const std::string& name, const Variable& variable) {
-  const PrintOptions options{FLAGS_digits, FLAGS_threshold, FLAGS_edge_items, FLAGS_line_width, FLAGS_scientific};
+  const PrintOptions options{FLAGS_digits, FLAGS_threshold, FLAGS_edge_items, FLAGS_line_width,
+                             FLAGS_scientific};
   Print(Cat(name, ": ", variable, '\n', FormatValues(variable.tensor(), options), '\n'));
 }
 
 void PrintProgram(const Program& program) {
-  std::string text = Cat("version ", program.version, "\ninputs: ", Join(UnwrittenInputs(program)), "\noutputs: ", Join(program.FetchNames()), '\n');
+  std::string text = Cat("version ", program.version, "\ninputs: ", Join(UnwrittenInputs(program)),
+                         "\noutputs: ", Join(program.FetchNames()), '\n');
   for (size_t index = 0; index < program.blocks.size(); ++index) {
     const BlockDesc& block = program.blocks[index];
     text += Cat("block ", index, index > 0 ? Cat(", inside block ", block.parent) : "", '\n');
     for (const auto& [name, var] : block.vars) {
-      text += Cat("  var ", Quoted(name), ": ", var.unsupported.empty() ? Cat(var.Prototype()) : var.unsupported,
+      text += Cat("  var ", Quoted(name), ": ",
+                  var.unsupported.empty() ? Cat(var.Prototype()) : var.unsupported,
                   var.persistable ? ", persistable\n" : "\n");
     }
     for (size_t i = 0; i < block.ops.size(); ++i) text += Cat("  op ", i, ": ", block.ops[i], '\n');
@@ -34,8 +37,11 @@ void PrintProgram(const Program& program) {
 // A combined file holds no names, but the program beside it does.
 Names NamesBeside(const Path& params) {
   Names names;
-  for (const Path& program : {Path(params).replace_extension(".pdmodel"), params.parent_path() / "__model__"}) {
-    if (!std::filesystem::exists(program) || FindModel(program).params.filename() != params.filename()) continue;
+  for (const Path& program :
+       {Path(params).replace_extension(".pdmodel"), params.parent_path() / "__model__"}) {
+    if (!std::filesystem::exists(program) ||
+        FindModel(program).params.filename() != params.filename())
+      continue;
     for (const auto& [name, var] : LoadProgram(program).StoredVars()) names.push_back(name);
     break;
   }
@@ -48,12 +54,16 @@ void PrintParameters(const Path& path) {
   for (size_t i = 0; reader.remaining() > 0; ++i) {
     const Tensor tensor = Within(path.string(), [&] { return reader.ReadTensor(); });
     const bool alone = i == 0 && reader.remaining() == 0;
-    PrintVariable(i < names.size() ? names[i] : alone ? path.filename().string() : Cat("tensor ", i), tensor);
+    PrintVariable(i < names.size() ? names[i]
+                  : alone          ? path.filename().string()
+                                   : Cat("tensor ", i),
+                  tensor);
   }
 }
 
 void Inspect(Invocation& invocation) {
-  RequireUsage(FLAGS_digits >= 0 && FLAGS_digits <= 99 && FLAGS_edge_items > 0, "--digits must be from 0 to 99, and --edge_items positive");
+  RequireUsage(FLAGS_digits >= 0 && FLAGS_digits <= 99 && FLAGS_edge_items > 0,
+               "--digits must be from 0 to 99, and --edge_items positive");
   const Path path = invocation.argument;
   std::string start(4, '?');
   if (std::filesystem::is_regular_file(path)) File(path, "rb").Read(start.data(), start.size());
@@ -69,9 +79,13 @@ void Inspect(Invocation& invocation) {
 }  // namespace
 
 Command InspectCommand() {
-  return {"inspect", "FILE", "Prints a program, a parameter file or an .npz file.",
-          "The kind of file is told from its contents. A model's folder or prefix shows its program.",
-          "digits threshold edge_items line_width scientific", &Inspect};
+  return {
+      "inspect",
+      "FILE",
+      "Prints a program, a parameter file or an .npz file.",
+      "The kind of file is told from its contents. A model's folder or prefix shows its program.",
+      "digits threshold edge_items line_width scientific",
+      &Inspect};
 }
 
 }  // namespace oarlock::cli

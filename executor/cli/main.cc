@@ -29,22 +29,28 @@ namespace {
 
 constexpr int kMostThreads = 1024;
 
-Names FlagsOf(const Command& command) { return absl::StrSplit(command.flags, ' ', absl::SkipEmpty()); }
+Names FlagsOf(const Command& command) {
+  return absl::StrSplit(command.flags, ' ', absl::SkipEmpty());
+}
 
 std::string Overview(const std::vector<Command>& commands) {
   std::string text = "Oarlock runs PaddlePaddle programs.\n\nusage: oarlock COMMAND [FLAGS]\n\n";
   for (const Command& command : commands) {
-    text += absl::StrFormat("  %-15s %s\n", Cat(command.name, ' ', command.argument), command.summary);
+    text +=
+        absl::StrFormat("  %-15s %s\n", Cat(command.name, ' ', command.argument), command.summary);
   }
   return text + "\n`oarlock COMMAND --help` lists a command's flags.\n";
 }
 
 std::string Help(const Command& command) {
-  std::string text = Cat("usage: oarlock ", command.name, ' ', command.argument, " [FLAGS]\n\n", command.summary, '\n', command.details, "\n\n");
+  std::string text = Cat("usage: oarlock ", command.name, ' ', command.argument, " [FLAGS]\n\n",
+                         command.summary, '\n', command.details, "\n\n");
   for (const std::string& name : FlagsOf(command)) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
-    const bool plain = flag.default_value.empty() || flag.default_value == "0" || flag.default_value == "false";
-    text += absl::StrFormat("  --%-16s %s%s\n", name, flag.description, plain ? "" : Cat(" (", flag.default_value, ')'));
+    const bool plain =
+        flag.default_value.empty() || flag.default_value == "0" || flag.default_value == "false";
+    text += absl::StrFormat("  --%-16s %s%s\n", name, flag.description,
+                            plain ? "" : Cat(" (", flag.default_value, ')'));
   }
   return text;
 }
@@ -61,22 +67,27 @@ Names SetFlags(const Command& command, std::span<const std::string> words) {
     const size_t equals = word->find('=');
     std::string name = word->substr(0, equals).erase(0, word->starts_with("--") ? 2 : 1);
     std::ranges::replace(name, '-', '_');
-    RequireUsage(std::ranges::count(allowed, name) > 0, command.name, " has no flag ", word->substr(0, equals));
+    RequireUsage(std::ranges::count(allowed, name) > 0, command.name, " has no flag ",
+                 word->substr(0, equals));
     std::string value = word->substr(equals + 1);
     if (equals == std::string::npos) {
       const bool has_next = word + 1 != words.end();
       const bool is_bool = gflags::GetCommandLineFlagInfoOrDie(name.c_str()).type == "bool";
       RequireUsage(has_next || is_bool, "--", name, " needs a value");
-      value = !is_bool || (has_next && (word[1] == "true" || word[1] == "false")) ? *++word : "true";
+      value =
+          !is_bool || (has_next && (word[1] == "true" || word[1] == "false")) ? *++word : "true";
     }
-    RequireUsage(!gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty(), "--", name, " cannot be ", Quoted(value));
+    RequireUsage(!gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty(), "--", name,
+                 " cannot be ", Quoted(value));
   }
   return rest;
 }
 
 RunOptions OptionsFromFlags() try {
-  Require(FLAGS_threads >= 0 && FLAGS_threads <= kMostThreads, "--threads must be from 1 to ", kMostThreads);
-  Require(FLAGS_precision == "fp32" || FLAGS_precision == "bf16", "--precision must be fp32 or bf16");
+  Require(FLAGS_threads >= 0 && FLAGS_threads <= kMostThreads, "--threads must be from 1 to ",
+          kMostThreads);
+  Require(FLAGS_precision == "fp32" || FLAGS_precision == "bf16",
+          "--precision must be fp32 or bf16");
   LOG_IF(WARNING, FLAGS_precision == "bf16") << "there are no bf16 kernels; running in fp32";
   DeviceName::Parse(FLAGS_device);
   RunOptions options;
@@ -86,7 +97,8 @@ RunOptions OptionsFromFlags() try {
   options.seed = FLAGS_seed;
   options.check_nan_inf = FLAGS_check_nan_inf;
   for (const std::string& name : Items(FLAGS_disable_fusion)) options.disabled_fusions.insert(name);
-  for (const std::string& name : Items(FLAGS_disable_library)) options.disabled_libraries.insert(ParseLibrary(name));
+  for (const std::string& name : Items(FLAGS_disable_library))
+    options.disabled_libraries.insert(ParseLibrary(name));
   for (const std::string& pair : Items(FLAGS_force_kernel)) {
     const size_t equals = pair.find('=');
     Require(equals != std::string::npos, "--force_kernel takes OP=LIBRARY, not ", Quoted(pair));
@@ -101,8 +113,10 @@ void Execute(const Command& command, std::span<const std::string> words) {
   const Names arguments = SetFlags(command, words);
   const std::string_view wanted = command.argument;
   const size_t most = wanted.empty() ? 0 : 1;
-  if (arguments.size() > most) throw UsageError(Cat("unexpected argument ", Quoted(arguments[most])));
-  RequireUsage(arguments.size() == most || wanted.starts_with('['), command.name, " needs a ", wanted);
+  if (arguments.size() > most)
+    throw UsageError(Cat("unexpected argument ", Quoted(arguments[most])));
+  RequireUsage(arguments.size() == most || wanted.starts_with('['), command.name, " needs a ",
+               wanted);
   Invocation invocation{arguments.empty() ? "" : arguments[0], OptionsFromFlags()};
   for (const std::string& path : {FLAGS_report, FLAGS_profile}) {
     if (!path.empty()) RequireWritable(path);
@@ -125,14 +139,18 @@ void Execute(const Command& command, std::span<const std::string> words) {
 }
 
 void Main(Names words) {
-  const std::vector<Command> commands = {RunCommand(),   TrainCommand(),   BenchCommand(),   ScanCommand(),
-                                         CheckCommand(), ExplainCommand(), InspectCommand(), OpsCommand()};
-  const bool help = std::erase_if(words, [](const std::string& word) { return word == "--help" || word == "-h"; }) > 0;
+  const std::vector<Command> commands = {RunCommand(),     TrainCommand(), BenchCommand(),
+                                         ScanCommand(),    CheckCommand(), ExplainCommand(),
+                                         InspectCommand(), OpsCommand()};
+  const bool help = std::erase_if(words, [](const std::string& word) {
+                      return word == "--help" || word == "-h";
+                    }) > 0;
   if (words.empty() && help) return Print(Overview(commands));
   RequireUsage(!words.empty(), "no command was given\n\n", Overview(commands));
   if (words[0] == "--version") return Print(Cat("oarlock ", kVersion, '\n'));
   const auto command = std::ranges::find(commands, words[0], &Command::name);
-  RequireUsage(command != commands.end(), "there is no command ", Quoted(words[0]), "; `oarlock --help` lists them");
+  RequireUsage(command != commands.end(), "there is no command ", Quoted(words[0]),
+               "; `oarlock --help` lists them");
   help ? Print(Help(*command)) : Execute(*command, std::span(words).subspan(1));
 }
 

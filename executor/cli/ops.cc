@@ -8,7 +8,8 @@ namespace oarlock::cli {
 namespace {
 
 std::string Doc(const OpInfo& info) {
-  return info.forward != nullptr ? Cat("The gradient of ", info.forward->type, '.') : std::string(info.schema().doc);
+  return info.forward != nullptr ? Cat("The gradient of ", info.forward->type, '.')
+                                 : std::string(info.schema().doc);
 }
 
 // "cuda, cpu (float32, float64); onednn (float32)"
@@ -23,7 +24,8 @@ std::string Tiers(const OpInfo& info) {
       if (entry.second == shared) libraries.push_back(ToString(entry.first));
       return entry.second == shared;
     });
-    groups.push_back(Cat(Join(libraries), " (", shared.contains(DataType::kNone) ? "any type" : Join(shared), ')'));
+    groups.push_back(Cat(Join(libraries), " (",
+                         shared.contains(DataType::kNone) ? "any type" : Join(shared), ')'));
   }
   return groups.empty() ? "none; it runs itself" : Join(groups, "; ");
 }
@@ -34,16 +36,21 @@ std::string Describe(const OpInfo& info) {
   std::string text = Cat("## ", info.type, "\n\n", Doc(info), "\n\n");
   for (const SlotSpec& slot : schema.slots) {
     if (slot.implicit) continue;
-    text += Cat("- ", slot.is_output ? "output `" : "input `", slot.name, '`', slot.list != nullptr ? ", a list" : "",
-                slot.optional && !slot.is_output ? ", optional" : "", slot.sparse ? ", may be a SelectedRows" : "", note(slot.doc));
+    text += Cat("- ", slot.is_output ? "output `" : "input `", slot.name, '`',
+                slot.list != nullptr ? ", a list" : "",
+                slot.optional && !slot.is_output ? ", optional" : "",
+                slot.sparse ? ", may be a SelectedRows" : "", note(slot.doc));
   }
   for (const AttrSpec& attr : schema.attrs) {
-    text += Cat("- attribute `", attr.name, attr.required ? "`, required" : Cat(" = ", attr.value, '`'),
-                attr.choices.empty() ? "" : Cat(", one of ", Attribute(attr.choices)), note(attr.doc));
+    text +=
+        Cat("- attribute `", attr.name, attr.required ? "`, required" : Cat(" = ", attr.value, '`'),
+            attr.choices.empty() ? "" : Cat(", one of ", Attribute(attr.choices)), note(attr.doc));
   }
   text += Cat("- kernels: ", Tiers(info), '\n');
   if (info.gradient != nullptr || schema.gradient_maker) {
-    text += Cat("- gradient: ", info.gradient != nullptr ? Cat('`', info.gradient->type, '`') : "made of other ops", '\n');
+    text += Cat("- gradient: ",
+                info.gradient != nullptr ? Cat('`', info.gradient->type, '`') : "made of other ops",
+                '\n');
   }
   return text;
 }
@@ -55,7 +62,9 @@ void Ops(Invocation& invocation) {
     Require(info != nullptr, "there is no op type ", Quoted(invocation.argument));
     return Print(Describe(*info));
   }
-  std::string text = FLAGS_markdown ? "# Ops\n\n`oarlock ops --markdown` writes this page from the registry.\n" : "";
+  std::string text = FLAGS_markdown
+                         ? "# Ops\n\n`oarlock ops --markdown` writes this page from the registry.\n"
+                         : "";
   for (const auto& [type, info] : registry.ops()) {
     if (!FLAGS_markdown) text += absl::StrFormat("%-36s %s\n", type, Doc(info));
     if (FLAGS_markdown && info.forward == nullptr) text += '\n' + Describe(info);
@@ -66,8 +75,12 @@ void Ops(Invocation& invocation) {
 }  // namespace
 
 Command OpsCommand() {
-  return {"ops", "[TYPE]", "Lists the op types, or describes one.",
-          "A description gives the op's slots, attributes, kernels and gradient.", "markdown op_library", &Ops};
+  return {"ops",
+          "[TYPE]",
+          "Lists the op types, or describes one.",
+          "A description gives the op's slots, attributes, kernels and gradient.",
+          "markdown op_library",
+          &Ops};
 }
 
 }  // namespace oarlock::cli

@@ -19,8 +19,10 @@ struct Loaded {
       const OpInfo* info = Registry::Get().Find(op.type);
       return op.type != "read" && info != nullptr && info->schema().side_effect;
     });
-    Require(!fetch.empty() || has_effects, "the program has no fetch ops; name the variables to compute with --fetch");
-    plan = Compile(model.program, RequestFor(model.program, feeds, fetch), options, Purpose::kScore);
+    Require(!fetch.empty() || has_effects,
+            "the program has no fetch ops; name the variables to compute with --fetch");
+    plan =
+        Compile(model.program, RequestFor(model.program, feeds, fetch), options, Purpose::kScore);
     model.LoadInto(scope, plan->Parameters());
   }
 
@@ -32,13 +34,15 @@ struct Loaded {
 
 void PrintSummary(const NamedVariables& results) {
   for (const auto& [name, value] : results) {
-    Print(Cat(name, ": ", value, '\n', value.has_tensor() ? FormatValues(value.tensor(), {.threshold = 24}) + '\n' : ""));
+    Print(Cat(name, ": ", value, '\n',
+              value.has_tensor() ? FormatValues(value.tensor(), {.threshold = 24}) + '\n' : ""));
   }
 }
 
 std::string CellOf(const Tensor& values) {
   if (values.dtype() == DataType::kFloat64) return Join(values.ToVector<double>(), " ");
-  return IsFloat(values.dtype()) ? Join(values.ToVector<float>(), " ") : Join(values.ToVector<int64_t>(), " ");
+  return IsFloat(values.dtype()) ? Join(values.ToVector<float>(), " ")
+                                 : Join(values.ToVector<int64_t>(), " ");
 }
 
 // A line for each row: its place, then a cell for each result.
@@ -47,9 +51,12 @@ void WriteRows(File& file, const Names& fetch, const NamedVariables& results, in
   std::vector<std::vector<Tensor>> columns;
   for (const std::string& name : fetch) {
     const auto& tensor = results.at(name).Get<Tensor>();
-    const int64_t count = !tensor.lod().empty() ? tensor.lod().Sequences(0) : tensor.rank() > 0 ? tensor.dims()[0] : -1;
+    const int64_t count = !tensor.lod().empty() ? tensor.lod().Sequences(0)
+                          : tensor.rank() > 0   ? tensor.dims()[0]
+                                                : -1;
     if (rows < 0) rows = count;
-    Require(count == rows && rows >= 0, Quoted(name), " is a ", tensor, ", which has no row or sequence for each row of the batch; write it to an .npz file");
+    Require(count == rows && rows >= 0, Quoted(name), " is a ", tensor,
+            ", which has no row or sequence for each row of the batch; write it to an .npz file");
     if (rows > 0) columns.push_back(SplitTensor(tensor, rows));
   }
   std::string text;
@@ -72,45 +79,52 @@ void RunOneBatch(const Model& model, Invocation& invocation) {
   if (FLAGS_output.empty()) return PrintSummary(results);
   if (FLAGS_output.ends_with(".npz")) return WriteNpz(FLAGS_output, results);
   WriteFileAtomically(FLAGS_output, [&](File& file) {
-    WriteRows(file, loaded.fetch, results, -1, [](int64_t row) { return Cat(FLAGS_feed, ':', row + 1); });
+    WriteRows(file, loaded.fetch, results, -1,
+              [](int64_t row) { return Cat(FLAGS_feed, ':', row + 1); });
   });
 }
 
 void RunOverData(Model model, Invocation& invocation) {
-  DataSource source{DescriptorFor(invocation.argument, &model.program), DataFiles(FLAGS_data), FLAGS_max_bad_rows};
+  DataSource source{DescriptorFor(invocation.argument, &model.program), DataFiles(FLAGS_data),
+                    FLAGS_max_bad_rows};
   BindReader(model.program, source.desc);
   Loaded loaded(model, {}, invocation.options);
   const auto pass = [&](FunctionRef<void(const FeedReader&, const NamedVariables&)> take) {
     Progress progress("run", source.files);
     const Stopwatch stopwatch;
-    const RowAccount rows = RunPass(loaded.executor, loaded.plan, source, [&](const FeedReader& reader) {
-      take(reader, loaded.executor.Fetch(loaded.fetch));
-      progress.Update(reader);
-    });
+    const RowAccount rows =
+        RunPass(loaded.executor, loaded.plan, source, [&](const FeedReader& reader) {
+          take(reader, loaded.executor.Fetch(loaded.fetch));
+          progress.Update(reader);
+        });
     invocation.report.update({{"rows", ToReport(rows)}, {"seconds", stopwatch.seconds()}});
     progress.Finish(rows);
   };
   if (FLAGS_output.ends_with(".tsv")) {
     return WriteFileAtomically(FLAGS_output, [&](File& file) {
       pass([&](const FeedReader& reader, const NamedVariables& results) {
-        WriteRows(file, loaded.fetch, results, reader.batch_rows(), [&](int64_t row) { return reader.PlaceOf(row); });
+        WriteRows(file, loaded.fetch, results, reader.batch_rows(),
+                  [&](int64_t row) { return reader.PlaceOf(row); });
       });
     });
   }
   std::map<std::string, std::vector<Tensor>> batches;
   pass([&](const FeedReader&, const NamedVariables& results) {
-    for (const auto& [name, value] : results) batches[name].push_back(Within(Quoted(name), [&] { return value.Get<Tensor>(); }));
+    for (const auto& [name, value] : results)
+      batches[name].push_back(Within(Quoted(name), [&] { return value.Get<Tensor>(); }));
   });
   Require(!batches.empty() || loaded.fetch.empty(), "--data ", FLAGS_data, " holds no rows");
   NamedVariables joined;
-  for (auto& [name, parts] : batches) joined[name] = Within(Quoted(name), [&] { return MergeTensors(std::exchange(parts, {})); });
+  for (auto& [name, parts] : batches)
+    joined[name] = Within(Quoted(name), [&] { return MergeTensors(std::exchange(parts, {})); });
   FLAGS_output.empty() ? PrintSummary(joined) : WriteNpz(FLAGS_output, joined);
 }
 
 void Run(Invocation& invocation) {
   RequireUsage(FLAGS_feed.empty() || FLAGS_data.empty(), "give --feed or --data, not both");
-  RequireUsage(FLAGS_output.empty() || FLAGS_output.ends_with(".npz") || FLAGS_output.ends_with(".tsv"),
-               "--output must end in .npz or .tsv");
+  RequireUsage(
+      FLAGS_output.empty() || FLAGS_output.ends_with(".npz") || FLAGS_output.ends_with(".tsv"),
+      "--output must end in .npz or .tsv");
   if (!FLAGS_output.empty()) RequireWritable(FLAGS_output);
   Model model = Model::Load(invocation.argument, FLAGS_params);
   FLAGS_data.empty() ? RunOneBatch(model, invocation) : RunOverData(std::move(model), invocation);
@@ -137,23 +151,32 @@ void Bench(Invocation& invocation) {
   }
   invocation.report.update({{"seconds", seconds}, {"steps", steps}});
   const double rate = static_cast<double>(steps) / seconds;
-  Print(absl::StrFormat("%d batches in %.3f s: %.1f batches/s, %.2f us each\n", steps, seconds, rate, 1e6 / rate));
+  Print(absl::StrFormat("%d batches in %.3f s: %.1f batches/s, %.2f us each\n", steps, seconds,
+                        rate, 1e6 / rate));
 }
 
 }  // namespace
 
 Command RunCommand() {
-  return {"run", "MODEL", "Runs a model on one batch, or on every row of some files.",
-          "MODEL is a program file, a prefix or a folder. Only the ops that --fetch needs are run; it\n"
-          "defaults to the program's fetch ops. --output is .npz (batches joined) or .tsv (a line for each\n"
-          "row, led by its place); without it, a summary is printed.",
-          Cat("feed", kDataFlags, "params fetch output", kRunFlags, kPlanFlags), &Run};
+  return {
+      "run",
+      "MODEL",
+      "Runs a model on one batch, or on every row of some files.",
+      "MODEL is a program file, a prefix or a folder. Only the ops that --fetch needs are run; it\n"
+      "defaults to the program's fetch ops. --output is .npz (batches joined) or .tsv (a line for "
+      "each\n"
+      "row, led by its place); without it, a summary is printed.",
+      Cat("feed", kDataFlags, "params fetch output", kRunFlags, kPlanFlags),
+      &Run};
 }
 
 Command BenchCommand() {
-  return {"bench", "MODEL", "Times a model.",
+  return {"bench",
+          "MODEL",
+          "Times a model.",
           "Loads once, warms up, then runs the .npz files of --feed (separated by commas) in turn.",
-          Cat("feed seconds params fetch", kRunFlags, kPlanFlags), &Bench};
+          Cat("feed seconds params fetch", kRunFlags, kPlanFlags),
+          &Bench};
 }
 
 }  // namespace oarlock::cli

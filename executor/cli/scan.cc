@@ -16,7 +16,8 @@ struct SlotStatistics {
 
   void Add(const Tensor& batch) {
     values += batch.numel();
-    for (int64_t row = 0, rows = batch.lod().empty() ? 0 : batch.lod().Sequences(0); row < rows; ++row) {
+    for (int64_t row = 0, rows = batch.lod().empty() ? 0 : batch.lod().Sequences(0); row < rows;
+         ++row) {
       AddRows(1, batch.lod()[0][row + 1] - batch.lod()[0][row]);
     }
     if (batch.lod().empty()) AddRows(batch.dims()[0], batch.dims().width());
@@ -66,27 +67,36 @@ void Scan(Invocation& invocation) {
   progress.Finish(rows);
   Print(Cat(rows, '\n'));
   if (rows.used == 0) return;
-  Print(absl::StrFormat("%-24s %-7s %12s %8s %9s %9s %9s  %s\n", "slot", "type", "values", "filled", "shortest", "mean", "longest", "range"));
+  Print(absl::StrFormat("%-24s %-7s %12s %8s %9s %9s %9s  %s\n", "slot", "type", "values", "filled",
+                        "shortest", "mean", "longest", "range"));
   for (size_t i = 0; i < slots.size(); ++i) {
     const SlotStatistics& slot = statistics[i];
     const auto used = static_cast<double>(rows.used);
-    const std::string range = slot.values == 0    ? ""
-                              : slots[i].is_float ? Cat(slot.floats.first, " to ", slot.floats.second)
-                                                  : Cat(slot.ids.first, " to ", slot.ids.second);
-    Print(absl::StrFormat("%-24s %-7s %12d %7.1f%% %9d %9.2f %9d  %s\n", slots[i].name, slots[i].is_float ? "float" : "uint64",
-                          slot.values, 100 * static_cast<double>(slot.filled_rows) / used, slot.shortest,
+    const std::string range = slot.values == 0 ? ""
+                              : slots[i].is_float
+                                  ? Cat(slot.floats.first, " to ", slot.floats.second)
+                                  : Cat(slot.ids.first, " to ", slot.ids.second);
+    Print(absl::StrFormat("%-24s %-7s %12d %7.1f%% %9d %9.2f %9d  %s\n", slots[i].name,
+                          slots[i].is_float ? "float" : "uint64", slot.values,
+                          100 * static_cast<double>(slot.filled_rows) / used, slot.shortest,
                           static_cast<double>(slot.values) / used, slot.longest, range));
-    invocation.report["slots"][slots[i].name] = {{"values", slot.values}, {"filled_rows", slot.filled_rows},
-                                                 {"shortest", slot.shortest}, {"longest", slot.longest}};
+    invocation.report["slots"][slots[i].name] = {{"values", slot.values},
+                                                 {"filled_rows", slot.filled_rows},
+                                                 {"shortest", slot.shortest},
+                                                 {"longest", slot.longest}};
   }
 }
 
 }  // namespace
 
 Command ScanCommand() {
-  return {"scan", "", "Parses data files without a program, and describes their slots.",
-          "It uses the parser that training uses. If the descriptor marks no slot as used, all are shown.",
-          Cat(kDataFlags, "threads precision report"), &Scan};
+  return {"scan",
+          "",
+          "Parses data files without a program, and describes their slots.",
+          "It uses the parser that training uses. If the descriptor marks no slot as used, all are "
+          "shown.",
+          Cat(kDataFlags, "threads precision report"),
+          &Scan};
 }
 
 }  // namespace oarlock::cli

@@ -11,7 +11,8 @@ class Checker {
 
   Names Run() {
     for (const Node& node : graph_.nodes) {
-      for (ValueId id : node.Reads()) CheckSource(id, node.members.empty() ? "the plan" : Cat(node.members[0]));
+      for (ValueId id : node.Reads())
+        CheckSource(id, node.members.empty() ? "the plan" : Cat(node.members[0]));
       if (!node.op) {
         Report(node.members[0].type + node.problem, ExplainFailure(node, nullptr, node.problem));
         graph_.Guess(node);
@@ -38,9 +39,11 @@ class Checker {
     const VarDesc* declared = graph_.Declaration(id);
     const std::string cause = declared == nullptr              ? "the program has no such variable"
                               : !declared->unsupported.empty() ? declared->unsupported
-                              : value.source == Value::kMissing ? "it is not fed, and no op before writes it"
-                                                                : "";
-    if (!cause.empty()) Report(value.name, Cat(reader, " needs ", Quoted(value.name), ", but ", cause));
+                              : value.source == Value::kMissing
+                                  ? "it is not fed, and no op before writes it"
+                                  : "";
+    if (!cause.empty())
+      Report(value.name, Cat(reader, " needs ", Quoted(value.name), ", but ", cause));
   }
 
   void FindMissingOps(int block) {
@@ -66,7 +69,8 @@ class Checker {
       const auto* op = dynamic_cast<const OperatorWithKernel*>(node.op.get());
       // A guessed type may be wrong too; planning finds the real one.
       const auto guessed = [&](ValueId id) { return graph_.values[id].guessed; };
-      if (op != nullptr && std::ranges::none_of(node.Reads(), guessed)) ChooseKernel(*op, graph_.shapes, policy_);
+      if (op != nullptr && std::ranges::none_of(node.Reads(), guessed))
+        ChooseKernel(*op, graph_.shapes, policy_);
     } catch (const Error& error) {
       Report(node.op->type() + error.what(), ExplainFailure(node, &graph_.shapes, error.what()));
       graph_.Guess(node);
@@ -84,7 +88,8 @@ class Checker {
 void Check(Graph& graph, const KernelPolicy& policy) {
   const Names problems = Checker(graph, policy).Run();
   if (problems.size() == 1) Fail(problems[0]);
-  Require(problems.empty(), "the program has ", problems.size(), " problems:\n- ", Join(problems, "\n- "));
+  Require(problems.empty(), "the program has ", problems.size(), " problems:\n- ",
+          Join(problems, "\n- "));
 }
 
 }  // namespace oarlock

@@ -6,7 +6,8 @@ namespace oarlock {
 namespace {
 
 Node* IfOfType(Node* node, std::initializer_list<std::string_view> types) {
-  const bool wanted = node != nullptr && (types.size() == 0 || std::ranges::count(types, node->op->type()) > 0);
+  const bool wanted =
+      node != nullptr && (types.size() == 0 || std::ranges::count(types, node->op->type()) > 0);
   return wanted ? node : nullptr;
 }
 
@@ -45,11 +46,13 @@ Node* Rewriter::Producer(ValueId id, std::initializer_list<std::string_view> typ
 }
 
 Node* Rewriter::OnlyReader(ValueId id, std::initializer_list<std::string_view> types) const {
-  return id >= 0 && readers_[id].size() == 1 && !kept_[id] ? IfOfType(readers_[id][0], types) : nullptr;
+  return id >= 0 && readers_[id].size() == 1 && !kept_[id] ? IfOfType(readers_[id][0], types)
+                                                           : nullptr;
 }
 
 std::optional<Dims> Rewriter::DimsOf(ValueId id) const {
-  if (id < 0 || graph_.values[id].guessed || !graph_.values[id].meta.Is<Tensor>()) return std::nullopt;
+  if (id < 0 || graph_.values[id].guessed || !graph_.values[id].meta.Is<Tensor>())
+    return std::nullopt;
   return graph_.tensor(id).dims();
 }
 
@@ -63,7 +66,9 @@ bool Rewriter::Allowed(const Node& member) const {
 bool Rewriter::Fuse(const std::vector<Node*>& members, const std::vector<NewOp>& replacement) {
   const std::set<const Node*> inside(members.begin(), members.end());
   const std::set<ValueId> written = Flatten(replacement, &NewOp::outputs);
-  const auto earlier = [&](const Node* a, const Node* b) { return position_.at(a) < position_.at(b); };
+  const auto earlier = [&](const Node* a, const Node* b) {
+    return position_.at(a) < position_.at(b);
+  };
   // It goes before the last member, or before the first other reader of its outputs.
   const Node* before = *std::ranges::max_element(members, earlier);
   for (const Node* member : members) {
@@ -78,22 +83,28 @@ bool Rewriter::Fuse(const std::vector<Node*>& members, const std::vector<NewOp>&
     }
   }
   for (ValueId id : Flatten(replacement, &NewOp::inputs)) {
-    const Node* producer = id < std::ssize(producer_) && !written.contains(id) ? producer_[id] : nullptr;
-    if (producer != nullptr && (inside.contains(producer) || !earlier(producer, before))) return false;
+    const Node* producer =
+        id < std::ssize(producer_) && !written.contains(id) ? producer_[id] : nullptr;
+    if (producer != nullptr && (inside.contains(producer) || !earlier(producer, before)))
+      return false;
   }
 
   std::vector<Node*> ordered = members;
   std::ranges::stable_sort(ordered, earlier);
   ordered.erase(std::ranges::unique(ordered).begin(), ordered.end());
+  std::vector<Origin> origins;
+  std::set<int> seen;
+  for (const Node* member : ordered) {
+    for (const Origin& origin : member->members) {
+      if (seen.insert(origin.index).second) origins.push_back(origin);
+    }
+  }
   // Of the ops that share a position, any might be a reader.
   auto place = entry_.at(before);
   while (place != graph_.nodes.begin() && !earlier(&*std::prev(place), before)) --place;
   for (const NewOp& spec : replacement) {
     const auto node = graph_.nodes.insert(place, graph_.MakeNode(spec));
-    // The last one stands for the members; any before it only prepare.
-    for (const Node* member : &spec == &replacement.back() ? ordered : std::vector<Node*>()) {
-      node->members.insert(node->members.end(), member->members.begin(), member->members.end());
-    }
+    node->members = origins;
     position_[&*node] = position_.at(before);
     entry_[&*node] = node;
     Index(*node);
@@ -121,7 +132,8 @@ std::vector<Fusion>& Fusions() {
 void AddFusion(Fusion fusion) {
   fusion.plugin = LoadingLibrary();
   Fusions().push_back(std::move(fusion));
-  std::ranges::stable_sort(Fusions(), {}, [](const Fusion& f) { return std::pair(f.plugin.empty(), !f.of_gradients); });
+  std::ranges::stable_sort(
+      Fusions(), {}, [](const Fusion& f) { return std::pair(f.plugin.empty(), !f.of_gradients); });
 }
 
 void ApplyFusions(Graph& graph, const KernelPolicy& policy, const std::set<std::string>& disabled) {

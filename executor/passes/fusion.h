@@ -15,7 +15,7 @@ class Rewriter {
  public:
   Rewriter(Graph& graph, const KernelPolicy& policy);
 
-  Graph& graph() { return graph_; }
+  Graph& graph() const { return graph_; }
   // The op that writes a value, if it is of one of these types. Null otherwise, or for id -1.
   Node* Producer(ValueId id, std::initializer_list<std::string_view> types = {}) const;
   // The only op that reads a value, if it is of one of these types.
@@ -24,8 +24,8 @@ class Rewriter {
   std::optional<Dims> DimsOf(ValueId id) const;
 
   // Replaces `members` by `replacement`, which must write each of their outputs that anything else
-  // uses. Refuses, changing nothing, if it does not; if a member has side effects, a plug-in's kernel
-  // or a forced one; or if there is no place in the order for it.
+  // uses. Refuses, changing nothing, if it does not; if a member has side effects, a plug-in's
+  // kernel or a forced one; or if there is no place in the order for it.
   bool Fuse(const std::vector<Node*>& members, const std::vector<NewOp>& replacement);
 
   // Calls `match` for each op that is still there, last first.
@@ -39,7 +39,7 @@ class Rewriter {
   const KernelPolicy& policy_;
   std::vector<Node*> producer_;
   std::vector<std::vector<Node*>> readers_;
-  std::vector<bool> kept_;  // results and stores
+  std::vector<bool> kept_;                             // results and stores
   std::unordered_map<const Node*, int64_t> position_;  // fused ops share that of a neighbour
   std::unordered_map<const Node*, std::list<Node>::iterator> entry_;
   std::list<Node> removed_;

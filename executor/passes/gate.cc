@@ -15,13 +15,15 @@ struct Gate final : OperatorBase {
   }
   void InferShape(ShapeContext&) const override {}
   void Run(Frame& f) const override {
-    const std::span tensors(f.worker().host.Scratch<const Tensor*>(std::ssize(values)), values.size());
+    const std::span tensors(f.worker().host.Scratch<const Tensor*>(std::ssize(values)),
+                            values.size());
     std::ranges::transform(values, tensors.begin(), [&](Slot slot) { return &f.tensor(slot); });
     if (AllFinite(f.worker().host, f.worker().device, tensors)) return;
     for (const Use& use : inputs()) {
       if (const auto fault = DescribeNotFinite(f.variable(*use.slot))) {
-        throw NotFinite(Cat(Quoted(use.variable), ' ', *fault,
-                            "; the step changed nothing. --check_nan_inf finds the first op at fault"));
+        throw NotFinite(
+            Cat(Quoted(use.variable), ' ', *fault,
+                "; the step changed nothing. --check_nan_inf finds the first op at fault"));
       }
     }
   }
@@ -30,8 +32,8 @@ struct Gate final : OperatorBase {
 }  // namespace
 
 void AddGate(Graph& graph) {
-  // Each round is the ops that are ready without an optimizer, the gate, and the optimizers that are
-  // then ready. Only a program whose gradients depend on an update has two gates.
+  // Each round is the ops that are ready without an optimizer, the gate, and the optimizers that
+  // are then ready. Only a program whose gradients depend on an update has two gates.
   std::list<Node> waiting = std::exchange(graph.nodes, {});
   std::vector<bool> pending(graph.values.size());
   for (bool first = true; !waiting.empty(); first = false) {
@@ -40,7 +42,8 @@ void AddGate(Graph& graph) {
     for (auto next = waiting.begin(); next != waiting.end();) {
       const auto node = next++;
       const OperatorBase& op = *node->op;
-      const bool ready = std::ranges::none_of(node->Reads(), [&](ValueId id) { return pending[id]; });
+      const bool ready =
+          std::ranges::none_of(node->Reads(), [&](ValueId id) { return pending[id]; });
       const bool updates = op.schema().optimizer;
       for (ValueId id : node->Writes()) pending[id] = !ready || updates;
       if (!ready) continue;
@@ -53,7 +56,8 @@ void AddGate(Graph& graph) {
       std::list<Node>& target = updates ? optimizers : graph.nodes;
       target.splice(target.end(), waiting, node);
     }
-    if (!checked.empty()) graph.nodes.push_back(graph.MakeNode({"gate", {{"X", checked}}}, PrivateOp<Gate>("gate")));
+    if (!checked.empty())
+      graph.nodes.push_back(graph.MakeNode({"gate", {{"X", checked}}}, PrivateOp<Gate>("gate")));
     graph.nodes.splice(graph.nodes.end(), optimizers);
     pending.assign(pending.size(), false);
   }

@@ -17,7 +17,9 @@ std::string ToString(const Origin& origin) {
 }
 
 std::vector<ValueId> Node::Reads() const { return op ? Ids(also_reads, op->inputs()) : also_reads; }
-std::vector<ValueId> Node::Writes() const { return op ? Ids(also_writes, op->outputs()) : also_writes; }
+std::vector<ValueId> Node::Writes() const {
+  return op ? Ids(also_writes, op->outputs()) : also_writes;
+}
 
 std::string ExplainFailure(const Node& node, const ShapeContext* values, std::string_view message) {
   constexpr size_t kShown = 3;
@@ -31,7 +33,8 @@ std::string ExplainFailure(const Node& node, const ShapeContext* values, std::st
   if (node.op && values != nullptr) text += node.op->DescribeVariables(*values);
   const Names& callstack = node.members[0].callstack;
   if (!callstack.empty()) text += "\n  the op was created at:";
-  for (std::string_view line : callstack) text += Cat("\n  ", line.substr(0, line.find_last_not_of('\n') + 1));
+  for (std::string_view line : callstack)
+    text += Cat("\n  ", line.substr(0, line.find_last_not_of('\n') + 1));
   return text;
 }
 
@@ -83,12 +86,13 @@ void Graph::Guess(const Node& node) {
 }
 
 void Graph::Infer(const Node& node) {
-  const bool guessed = std::ranges::any_of(node.Reads(), [&](ValueId id) { return values[id].guessed; });
+  const bool guessed =
+      std::ranges::any_of(node.Reads(), [&](ValueId id) { return values[id].guessed; });
   for (const Use& use : node.op->inputs()) {
     const Variable& meta = shapes.variable(*use.slot);
     const bool takes_sparse = use.spec->sparse || use.spec->shape_only;
-    Require(use.spec->any_kind || meta.Is<Tensor>() || (takes_sparse && meta.Is<SelectedRows>()), use,
-            " cannot be a ", meta.kind_name());
+    Require(use.spec->any_kind || meta.Is<Tensor>() || (takes_sparse && meta.Is<SelectedRows>()),
+            use, " cannot be a ", meta.kind_name());
   }
   shapes.Enter(*node.op);
   try {
@@ -103,7 +107,8 @@ void Graph::Infer(const Node& node) {
     values[id].guessed = true;
     const VarDesc* declared = Declaration(id);
     if (declared == nullptr || !values[id].meta.Is<Tensor>()) continue;
-    values[id].meta.mutable_tensor().Resize(tensor(id).dtype(), Dims::Filled(declared->type.dims.rank(), kUnknown));
+    values[id].meta.mutable_tensor().Resize(tensor(id).dtype(),
+                                            Dims::Filled(declared->type.dims.rank(), kUnknown));
   }
 }
 

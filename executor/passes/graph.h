@@ -1,8 +1,8 @@
 // A block as the passes see it: ops in order, over values that are each written once.
 //
-// Programs overwrite variables, so each write makes a new value, and a slot's index is the id of its
-// value. A persistable variable is no exception: the plan stores its last value when the run ends.
-// Only the versions of a tensor array share one variable.
+// Programs overwrite variables, so each write makes a new value, and a slot's index is the id of
+// its value. A persistable variable is no exception: the plan stores its last value when the run
+// ends. Only the versions of a tensor array share one variable.
 #pragma once
 
 #include <deque>
@@ -73,7 +73,9 @@ class Graph {
   ValueId AddValue(const std::string& name, Value::Source source = Value::kComputed);
   // `info` is for ops that are not in the registry.
   Node MakeNode(const NewOp& spec, const OpInfo* info = nullptr) const;
-  const VarDesc* Declaration(ValueId id) const { return site.program->FindVar(site.block, values[id].name); }
+  const VarDesc* Declaration(ValueId id) const {
+    return site.program->FindVar(site.block, values[id].name);
+  }
   const Tensor& tensor(ValueId id) const { return values[id].meta.tensor(); }
   // Sets the static shapes of the node's outputs. A failure that rests on guessed dims is left for
   // the run to confirm.

@@ -8,7 +8,8 @@ namespace {
 
 class Importer {
  public:
-  explicit Importer(Graph& graph) : graph_(graph), program_(*graph.site.program), block_(graph.site.block) {}
+  explicit Importer(Graph& graph)
+      : graph_(graph), program_(*graph.site.program), block_(graph.site.block) {}
 
   void Run(const BlockRequest& request) {
     for (const auto& [name, prototype] : request.inputs) {
@@ -26,7 +27,8 @@ class Importer {
     for (const auto& result : request.results) graph_.results.push_back(Read(result.name));
     for (const auto& [name, id] : latest_) {
       const Value& value = graph_.values[id];
-      if (value.source == Value::kComputed && Stored(name) && !fed_.contains(name)) graph_.stores.push_back(id);
+      if (value.source == Value::kComputed && Stored(name) && !fed_.contains(name))
+        graph_.stores.push_back(id);
     }
   }
 
@@ -50,8 +52,9 @@ class Importer {
   ValueId Read(const std::string& name) {
     if (latest_.contains(name)) return latest_[name];
     const bool array = Is(name, VarKind::kTensorArray);
-    const ValueId id = latest_[name] =
-        graph_.AddValue(name, array ? Value::kComputed : Stored(name) ? Value::kStored : Value::kMissing);
+    const ValueId id = latest_[name] = graph_.AddValue(name, array          ? Value::kComputed
+                                                             : Stored(name) ? Value::kStored
+                                                                            : Value::kMissing);
     if (array) {
       graph_.nodes.push_back(graph_.MakeNode({"create_array", {}, {{"Out", {id}}}}));
     } else if (const VarDesc* var = graph_.Declaration(id)) {
@@ -92,7 +95,8 @@ class Importer {
       // An input that may be unset need not exist at all.
       node.op->DropUses([&](const Use& use) {
         return !use.spec->is_output && use.spec->may_be_unset && use.spec->optional &&
-               !latest_.contains(use.variable) && !Stored(use.variable) && !Is(use.variable, VarKind::kTensorArray);
+               !latest_.contains(use.variable) && !Stored(use.variable) &&
+               !Is(use.variable, VarKind::kTensorArray);
       });
       for (const Use& use : node.op->inputs()) use.slot->index = Read(use.variable);
       for (const Use& use : node.op->outputs()) {

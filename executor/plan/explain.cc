@@ -25,7 +25,8 @@ std::string Heading(const Step& step) {
     ++entry->second;
   }
   Names parts;
-  for (const auto& [type, count] : counts) parts.push_back(count > 1 ? Cat(count, " x ", type) : type);
+  for (const auto& [type, count] : counts)
+    parts.push_back(count > 1 ? Cat(count, " x ", type) : type);
   return Cat(step.Title(), " = ", Join(parts, " + "));
 }
 
@@ -36,7 +37,10 @@ std::string Describe(const Plan& plan, Slot slot) {
 
 // In a quoted label, backslashes start escapes and ampersands start entities.
 std::string DotText(std::string_view text) {
-  return Cat('"', absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}, {"\n", "\\n"}}), '"');
+  return Cat(
+      '"',
+      absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}, {"\n", "\\n"}}),
+      '"');
 }
 
 }  // namespace
@@ -53,14 +57,17 @@ std::string ExplainAsText(const Plan& plan) {
   int number = 0;
   for (const auto& [owner, step, depth, constant] : ListSteps(plan)) {
     const std::string indent(size_t{4} * depth, ' ');
-    text += absl::StrFormat("%s%4d  %-6s  %s%s\n", indent, number++, step->KernelName(), Heading(*step),
-                            constant ? " (once)" : "");
+    text += absl::StrFormat("%s%4d  %-6s  %s%s\n", indent, number++, step->KernelName(),
+                            Heading(*step), constant ? " (once)" : "");
     const std::vector<Use>& outputs = step->op->outputs();
     for (const Use& use : std::span(outputs).first(std::min(kShown, outputs.size()))) {
-      if (!use.variable.empty()) text += Cat(indent, "              -> ", Describe(*owner, *use.slot), '\n');
+      if (!use.variable.empty())
+        text += Cat(indent, "              -> ", Describe(*owner, *use.slot), '\n');
     }
-    if (outputs.size() > kShown) text += Cat(indent, "              -> and ", outputs.size() - kShown, " more\n");
-    if (!step->refusals.empty()) text += Cat(indent, "              not ", Join(step->refusals, "; not "), '\n');
+    if (outputs.size() > kShown)
+      text += Cat(indent, "              -> and ", outputs.size() - kShown, " more\n");
+    if (!step->refusals.empty())
+      text += Cat(indent, "              not ", Join(step->refusals, "; not "), '\n');
   }
   return text;
 }
@@ -72,14 +79,16 @@ std::string ExplainAsDot(const Plan& plan) {
   for (const auto& [owner, step, depth, constant] : ListSteps(plan)) {
     const std::string node = Cat("step", number++);
     text += Cat("  ", node, " [label=", DotText(Cat(Heading(*step), '\n', step->KernelName())),
-                ", tooltip=", DotText(Join(step->refusals, "\n")), depth > 0 ? ", style=rounded" : "", "];\n");
+                ", tooltip=", DotText(Join(step->refusals, "\n")),
+                depth > 0 ? ", style=rounded" : "", "];\n");
     for (const Use& use : step->op->inputs()) {
       std::string& writer = writers[{owner, use.slot->index}];
       if (writer.empty()) {
         writer = Cat("value", writers.size());
         text += Cat("  ", writer, " [shape=ellipse, label=", DotText(use.variable), "];\n");
       }
-      text += Cat("  ", writer, " -> ", node, " [label=", DotText(Describe(*owner, *use.slot)), "];\n");
+      text +=
+          Cat("  ", writer, " -> ", node, " [label=", DotText(Describe(*owner, *use.slot)), "];\n");
     }
     for (const Use& use : step->op->outputs()) writers[{owner, use.slot->index}] = node;
   }

@@ -42,7 +42,8 @@ class Lowering {
       ValueId& id = graph_.results[i];
       if (!Meta(id).has_tensor()) continue;
       const std::optional<Place>& place = request.results[i].place;
-      id = Convert(id, {place ? place->on_host() : FormOf(id).on_host, Layout::kPlain, FormOf(id).dtype});
+      id = Convert(
+          id, {place ? place->on_host() : FormOf(id).on_host, Layout::kPlain, FormOf(id).dtype});
       // The next turn of a loop overwrites what this one was given.
       if (graph_.site.block != 0 && !OwnsMemory(id)) id = Change(id, FormOf(id));
     }
@@ -63,8 +64,12 @@ class Lowering {
     Meta(id).mutable_tensor().set_layout(layout);
   }
   // The rule is the same for every plan, since they share the variables.
-  bool HomeOnHost(ValueId id) const { return target_.device.on_host() || IsControl(graph_.Declaration(id)->Prototype()); }
-  bool OwnsMemory(ValueId id) const { return graph_.values[id].source == Value::kComputed && !borrowed_.contains(id); }
+  bool HomeOnHost(ValueId id) const {
+    return target_.device.on_host() || IsControl(graph_.Declaration(id)->Prototype());
+  }
+  bool OwnsMemory(ValueId id) const {
+    return graph_.values[id].source == Value::kComputed && !borrowed_.contains(id);
+  }
 
   // One transform, after the step being planned if `from` is its output.
   ValueId Change(ValueId from, Form form, ValueId to = -1) {
@@ -77,13 +82,18 @@ class Lowering {
     Meta(to) = Meta(from);
     Meta(to).mutable_tensor().Resize(form.dtype, Meta(from).tensor().dims());
     SetForm(to, form.on_host, form.layout);
-    const std::string title = form.on_host != old.on_host ? (form.on_host ? "copy to the host" : "copy to the device")
+    const std::string title = form.on_host != old.on_host
+                                  ? (form.on_host ? "copy to the host" : "copy to the device")
                               : form.layout != old.layout ? Cat("reorder to ", form.layout)
                               : form.dtype != old.dtype   ? Cat("cast to ", form.dtype)
                                                           : "copy";
-    const NewOp spec{"transform", {{"X", {from}}}, {{"Out", {to}}},
-                     {{"title", title}, {"cast_to", form.dtype != old.dtype ? form.dtype : DataType::kNone}}};
-    steps_.push_back({graph_.MakeNode(spec, PrivateOp<Transform>("transform")), form.on_host ? Library::kCpu : Library::kCuda});
+    const NewOp spec{
+        "transform",
+        {{"X", {from}}},
+        {{"Out", {to}}},
+        {{"title", title}, {"cast_to", form.dtype != old.dtype ? form.dtype : DataType::kNone}}};
+    steps_.push_back({graph_.MakeNode(spec, PrivateOp<Transform>("transform")),
+                      form.on_host ? Library::kCpu : Library::kCuda});
     return to;
   }
 
@@ -107,7 +117,8 @@ class Lowering {
   void Add(Node node) {
     Step step{std::move(node)};
     try {
-      if (auto* op = dynamic_cast<OperatorWithKernel*>(step.op.get())) return AddKernelStep(*op, step);
+      if (auto* op = dynamic_cast<OperatorWithKernel*>(step.op.get()))
+        return AddKernelStep(*op, step);
       AddSelfRunning(step);
     } catch (const Error& error) {
       Fail(ExplainFailure(step, &graph_.shapes, error.what()));
@@ -116,7 +127,8 @@ class Lowering {
 
   void Finish(Step& step) {
     for (const Use& use : step.op->inputs()) {
-      if (!use.spec->any_kind && graph_.values[use.slot->index].may_be_unset) step.must_be_set.push_back(use);
+      if (!use.spec->any_kind && graph_.values[use.slot->index].may_be_unset)
+        step.must_be_set.push_back(use);
     }
     steps_.push_back(std::move(step));
   }
@@ -129,8 +141,11 @@ class Lowering {
       const ValueId id = use.slot->index;
       if (use.spec->shape_only || !Meta(id).has_tensor()) continue;
       const bool stays = use.spec->any_kind || view != nullptr;
-      const DataType dtype = use.spec->dtype != DataType::kNone ? InputType(use, FormOf(id).dtype, use.spec->dtype) : FormOf(id).dtype;
-      use.slot->index = Convert(id, {use.spec->host || (stays && FormOf(id).on_host), Layout::kPlain, dtype});
+      const DataType dtype = use.spec->dtype != DataType::kNone
+                                 ? InputType(use, FormOf(id).dtype, use.spec->dtype)
+                                 : FormOf(id).dtype;
+      use.slot->index =
+          Convert(id, {use.spec->host || (stays && FormOf(id).on_host), Layout::kPlain, dtype});
     }
     step.library = target_.device.on_host() ? Library::kCpu : Library::kCuda;
     if (block != nullptr) {
@@ -141,7 +156,9 @@ class Lowering {
     }
     graph_.Infer(step);
     for (const Use& use : step.op->outputs()) {
-      SetForm(use.slot->index, use.spec->host || (view != nullptr && FormOf(view->source().index).on_host), Layout::kPlain);
+      SetForm(use.slot->index,
+              use.spec->host || (view != nullptr && FormOf(view->source().index).on_host),
+              Layout::kPlain);
       borrowed_.insert(use.slot->index);
     }
     Finish(step);
@@ -149,7 +166,8 @@ class Lowering {
 
   bool WorksOnControlValues(const OperatorBase& op) {
     const auto on_host = [&](const Use& use) {
-      return use.spec->shape_only || (IsControl(Meta(use.slot->index)) && FormOf(use.slot->index).on_host);
+      return use.spec->shape_only ||
+             (IsControl(Meta(use.slot->index)) && FormOf(use.slot->index).on_host);
     };
     const auto small = [&](const Use& use) { return IsControl(Meta(use.slot->index)); };
     return std::ranges::all_of(op.inputs(), on_host) && std::ranges::all_of(op.outputs(), small);
@@ -157,9 +175,13 @@ class Lowering {
 
   // The slots that are channels-last for this kernel.
   std::set<const Slot*> ChannelsLastSlots(const OperatorWithKernel& op, const Kernel& kernel) {
-    const bool follows = std::ranges::any_of(op.inputs(), [&](const Use& use) {
-      return IsImage(Meta(use.slot->index)) && !use.spec->shape_only && FormOf(use.slot->index).layout != Layout::kPlain;
-    }) && kernel.plugin == op.info().plugin && op.KeepsLayout(graph_.shapes);
+    const bool follows =
+        std::ranges::any_of(op.inputs(),
+                            [&](const Use& use) {
+                              return IsImage(Meta(use.slot->index)) && !use.spec->shape_only &&
+                                     FormOf(use.slot->index).layout != Layout::kPlain;
+                            }) &&
+        kernel.plugin == op.info().plugin && op.KeepsLayout(graph_.shapes);
     std::set<const Slot*> slots;
     if (!follows && kernel.key.layout == Layout::kPlain) return slots;
     for (const auto* uses : {&op.inputs(), &op.outputs()}) {
@@ -175,7 +197,8 @@ class Lowering {
 
   void AddKernelStep(OperatorWithKernel& op, Step& step) {
     graph_.Infer(step);
-    const KernelChoice choice = ChooseKernel(op, graph_.shapes, target_.policy, WorksOnControlValues(op));
+    const KernelChoice choice =
+        ChooseKernel(op, graph_.shapes, target_.policy, WorksOnControlValues(op));
     const bool widened = choice.dtype != op.KernelType(graph_.shapes);
     op.set_kernel(choice.kernel);
     step.library = choice.kernel->key.library;
@@ -187,7 +210,8 @@ class Lowering {
     };
     std::map<ValueId, DataType> own_types;
     for (const Use& use : op.outputs()) {
-      if (widened && Meta(use.slot->index).has_tensor()) own_types[use.slot->index] = FormOf(use.slot->index).dtype;
+      if (widened && Meta(use.slot->index).has_tensor())
+        own_types[use.slot->index] = FormOf(use.slot->index).dtype;
     }
     for (const Use& use : op.inputs()) {
       const ValueId id = use.slot->index;
@@ -215,14 +239,16 @@ class Lowering {
       ValueId id = store;
       if (Meta(id).has_tensor()) {
         id = Convert(id, {HomeOnHost(id), Layout::kPlain, FormOf(id).dtype});
-        if (!OwnsMemory(id) || std::ranges::count(graph_.results, id) > 0) id = Change(id, FormOf(id));
+        if (!OwnsMemory(id) || std::ranges::count(graph_.results, id) > 0)
+          id = Change(id, FormOf(id));
       }
       values.push_back(id);
       store = graph_.AddValue(graph_.values[id].name, Value::kStored);
       Meta(store) = Meta(id);
     }
     if (values.empty()) return;
-    steps_.push_back({graph_.MakeNode({"write_back", {{"X", values}}, {{"Out", graph_.stores}}}, PrivateOp<WriteBack>("write_back"))});
+    steps_.push_back({graph_.MakeNode({"write_back", {{"X", values}}, {{"Out", graph_.stores}}},
+                                      PrivateOp<WriteBack>("write_back"))});
   }
 
   Graph& graph_;
@@ -235,7 +261,8 @@ class Lowering {
 
 }  // namespace
 
-std::vector<Step> Lower(Graph& graph, const BlockRequest& request, const Target& target, BlockCompiler compile) {
+std::vector<Step> Lower(Graph& graph, const BlockRequest& request, const Target& target,
+                        BlockCompiler compile) {
   return Lowering(graph, target, compile).Run(request);
 }
 

@@ -13,8 +13,9 @@ struct Target {
   Purpose purpose = Purpose::kRun;
 };
 
-// Takes the graph's nodes. Afterwards its results are plain and where the request wants them, and its
-// stores are the variables that the last step writes.
-std::vector<Step> Lower(Graph& graph, const BlockRequest& request, const Target& target, BlockCompiler compile);
+// Takes the graph's nodes. Afterwards its results are plain and where the request wants them, and
+// its stores are the variables that the last step writes.
+std::vector<Step> Lower(Graph& graph, const BlockRequest& request, const Target& target,
+                        BlockCompiler compile);
 
 }  // namespace oarlock

@@ -65,7 +65,8 @@ std::unique_ptr<Frame> Plan::NewFrame(Worker& worker, Scope& scope) const {
       if (variable == nullptr) variable = &scope.Local(slot.name);
       if (slot.kind == SlotInfo::kRead && variable->has_tensor()) {
         const Place place = PlaceFor(slot.prototype, worker);
-        if (variable->tensor().place().on_host() != place.on_host()) *variable = variable->CopyTo(place);
+        if (variable->tensor().place().on_host() != place.on_host())
+          *variable = variable->CopyTo(place);
       }
     }
     if (slot.buffer >= 0) {
@@ -87,7 +88,8 @@ void Plan::RunSteps(const std::vector<Step>& steps, Frame& frame) {
       if (OnDevice(step.library)) worker.host.BeginStep(Library::kCpu);
       frame.BeginStep(*step.op, step.library);
       for (const Use& use : step.must_be_set) {
-        Require(frame.variable(*use.slot).has_value(), use, " has no value: the branch that writes it did not run");
+        Require(frame.variable(*use.slot).has_value(), use,
+                " has no value: the branch that writes it did not run");
       }
       for (StepObserver* observer : worker.observers) observer->Before(step, frame);
       step.op->Run(frame);

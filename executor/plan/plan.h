@@ -1,5 +1,5 @@
-// A block, checked and bound: a flat list of steps over the slots of a frame. A plan is immutable and
-// may be shared by threads; it keeps no reference to its program.
+// A block, checked and bound: a flat list of steps over the slots of a frame. A plan is immutable
+// and may be shared by threads; it keeps no reference to its program.
 #pragma once
 
 #include <memory>
@@ -36,7 +36,7 @@ struct Step : Node {
   std::string Title() const;
 
   Library library = Library::kCpu;
-  Names refusals;            // why other kernels lost
+  Names refusals;                // why other kernels lost
   std::vector<Use> must_be_set;  // inputs that control flow may have left without a value
 };
 
@@ -67,7 +67,13 @@ class Plan final : public Block {
   friend class Planner;
 
   struct SlotInfo {
-    enum Kind : uint8_t { kUnused, kOwned, kInput, kRead, kWritten };  // the last two are in the scope
+    enum Kind : uint8_t {
+      kUnused,
+      kOwned,
+      kInput,
+      kRead,
+      kWritten
+    };  // the last two are in the scope
     Kind kind = kUnused;
     std::string name;
     Variable prototype;

@@ -13,15 +13,18 @@ namespace {
 Target MakeTarget(const PlanOptions& options, Purpose purpose) {
   const DeviceName name = DeviceName::Parse(options.device);
   for (const auto& [type, library] : options.forced_kernels) {
-    Require(Registry::Get().Find(type) != nullptr, "--force_kernel names ", Quoted(type), ", which is not an op type");
+    Require(Registry::Get().Find(type) != nullptr, "--force_kernel names ", Quoted(type),
+            ", which is not an op type");
   }
   for (const std::string& fusion : options.disabled_fusions) {
     Registry::Get();  // which adds the fusions
     std::set<std::string> known;
     for (const Fusion& other : Fusions()) known.insert(other.name);
-    Require(known.contains(fusion), "there is no fusion ", Quoted(fusion), "; they are ", Join(known));
+    Require(known.contains(fusion), "there is no fusion ", Quoted(fusion), "; they are ",
+            Join(known));
   }
-  return {{name.is_cpu() ? nullptr : &FindBackend(name.backend), name.variant, options.disabled_libraries, options.forced_kernels},
+  return {{name.is_cpu() ? nullptr : &FindBackend(name.backend), name.variant,
+           options.disabled_libraries, options.forced_kernels},
           {name.is_cpu() ? Place::kCpu : Place::kCuda},
           purpose};
 }
@@ -42,9 +45,10 @@ class Planner {
     Check(graph_, target_.policy);
     if (options_.passes) ApplyFusions(graph_, target_.policy, options_.disabled_fusions);
     if (outermost && target_.purpose == Purpose::kTrain) AddGate(graph_);
-    steps_ = Lower(graph_, request, target_, [&](const BlockRequest& inner) -> std::shared_ptr<const Block> {
-      return Planner(*graph_.site.program, inner.block, options_, target_).Run(inner);
-    });
+    steps_ = Lower(
+        graph_, request, target_, [&](const BlockRequest& inner) -> std::shared_ptr<const Block> {
+          return Planner(*graph_.site.program, inner.block, options_, target_).Run(inner);
+        });
     FindLifetimes();
     UpdateInPlace();
     const std::vector<bool> constant = FindConstantSteps();
@@ -73,9 +77,11 @@ class Planner {
       const OperatorBase& op = *steps_[i].op;
       const auto* block = dynamic_cast<const BlockOperator*>(&op);
       const int until = dynamic_cast<const WriteBack*>(&op) != nullptr ? kForever
-                        : block != nullptr && block->KeepsInputs()    ? kUntilGradient
-                                                                      : i;
-      const auto extend = [&](Slot slot, int step) { last_read_[slot.index] = std::max(last_read_[slot.index], step); };
+                        : block != nullptr && block->KeepsInputs()     ? kUntilGradient
+                                                                       : i;
+      const auto extend = [&](Slot slot, int step) {
+        last_read_[slot.index] = std::max(last_read_[slot.index], step);
+      };
       for (const Use& use : op.inputs()) {
         if (!use.spec->shape_only) extend(*use.slot, until);
       }
@@ -84,8 +90,8 @@ class Planner {
     }
   }
 
-  // An in-place output goes straight to its parameter, and needs no write-back, if the step is sure to
-  // be kept and nothing needs the old value afterwards.
+  // An in-place output goes straight to its parameter, and needs no write-back, if the step is sure
+  // to be kept and nothing needs the old value afterwards.
   void UpdateInPlace() {
     if (graph_.stores.empty()) return;
     for (int i = 0; i < std::ssize(steps_); ++i) {
@@ -95,8 +101,10 @@ class Planner {
         const ValueId old = use.spec->in_place->index;
         const Value& before = graph_.values[old];
         Value& after = graph_.values[use.slot->index];
-        const bool stored = graph_.values[before.storage].source == Value::kStored && before.name == after.name;
-        const bool free = last_read_[old] == i || (steps_[i].after_gate && last_read_[old] == kUntilGradient);
+        const bool stored =
+            graph_.values[before.storage].source == Value::kStored && before.name == after.name;
+        const bool free =
+            last_read_[old] == i || (steps_[i].after_gate && last_read_[old] == kUntilGradient);
         if (stored && free) after.storage = before.storage;
       }
     }
@@ -109,11 +117,13 @@ class Planner {
       values.push_back(id);
       graph_.stores.push_back(write_back.stored[i].index);
     }
-    Node rest = values.empty() ? Node() : graph_.MakeNode({"write_back", {{"X", values}}, {{"Out", graph_.stores}}}, &write_back.info());
+    Node rest = values.empty()
+                    ? Node()
+                    : graph_.MakeNode({"write_back", {{"X", values}}, {{"Out", graph_.stores}}},
+                                      &write_back.info());
     steps_.pop_back();
     if (rest.op) steps_.push_back({std::move(rest)});
   }
-
 
   std::vector<bool> FindConstantSteps() {
     std::vector<bool> steps(steps_.size());
@@ -121,7 +131,8 @@ class Planner {
     std::vector<bool> constant(graph_.values.size());
     for (size_t id = 0; id < constant.size(); ++id) {
       const Value& value = graph_.values[id];
-      constant[id] = value.source == Value::kStored && value.meta.has_tensor() && !changing_.contains(value.name) &&
+      constant[id] = value.source == Value::kStored && value.meta.has_tensor() &&
+                     !changing_.contains(value.name) &&
                      (target_.purpose == Purpose::kPredict || target_.purpose == Purpose::kScore);
     }
     for (size_t i = 0; i < steps_.size(); ++i) {
@@ -132,7 +143,8 @@ class Planner {
         return value.storage == id && value.meta.has_tensor() && !changing_.contains(value.name);
       };
       steps[i] = !schema.random && !schema.side_effect && steps_[i].op->desc().sub_block() < 0 &&
-                 std::ranges::all_of(steps_[i].Reads(), [&](ValueId id) { return constant[id]; }) &&
+                 std::ranges::all_of(
+                     steps_[i].Reads(), [&](ValueId id) { return constant[id]; }) &&
                  std::ranges::all_of(writes, plain);
       for (ValueId id : steps[i] ? writes : std::vector<ValueId>()) {
         constant[id] = true;
@@ -145,13 +157,16 @@ class Planner {
   // A buffer passes to the next value once its last reader has run. The most recently freed comes
   // first, since it is the most likely to be in cache.
   void AssignBuffers() {
-    std::vector<int> free[2];  // on the device and on the host
+    std::vector<int> free[2];           // on the device and on the host
     std::multimap<int, ValueId> taken;  // by last reader
     int count = 0;
-    const auto pool = [&](ValueId id) -> std::vector<int>& { return free[graph_.tensor(id).place().on_host() ? 1 : 0]; };
+    const auto pool = [&](ValueId id) -> std::vector<int>& {
+      return free[graph_.tensor(id).place().on_host() ? 1 : 0];
+    };
     for (int i = 0; i < std::ssize(steps_); ++i) {
       const OperatorBase* op = steps_[i].op.get();
-      const bool allocates = dynamic_cast<const OperatorWithKernel*>(op) != nullptr || dynamic_cast<const Transform*>(op) != nullptr;
+      const bool allocates = dynamic_cast<const OperatorWithKernel*>(op) != nullptr ||
+                             dynamic_cast<const Transform*>(op) != nullptr;
       for (ValueId id : allocates ? steps_[i].Writes() : std::vector<ValueId>()) {
         const Value& value = graph_.values[id];
         if (value.storage != id || !value.meta.Is<Tensor>() || last_read_[id] == kForever) continue;
@@ -187,7 +202,7 @@ class Planner {
   std::shared_ptr<Plan> plan_ = std::make_shared<Plan>();
   std::vector<Step> steps_;
   std::set<std::string> changing_;  // the persistable variables that a run writes
-  std::vector<int> last_read_;  // the step, for each value
+  std::vector<int> last_read_;      // the step, for each value
 };
 
 std::shared_ptr<const Plan> Plan::Compile(const Program& program, const BlockRequest& request,

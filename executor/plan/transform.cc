@@ -24,7 +24,8 @@ void Transform::Run(Frame& f) const {
   if (cast_to != DataType::kNone) target.Resize(cast_to, source.dims());
   f.Allocate(out);
   if (f.is_sparse(x)) f.context().Copy(f.WriteRows(out), f.ReadRows(x), source.dims()[0]);
-  if (cast_to != DataType::kNone) return Cast(f, source.dtype(), source.raw(), cast_to, target.mutable_raw(), source.numel());
+  if (cast_to != DataType::kNone)
+    return Cast(f, source.dtype(), source.raw(), cast_to, target.mutable_raw(), source.numel());
   f.RequireRank(x, 4);
   const Dims& dims = source.dims();
   const bool to_plain = layout == Layout::kPlain;
@@ -43,7 +44,8 @@ void WriteBack::Run(Frame& f) const {
     Variable& target = f.mutable_variable(stored[i]);
     if (!value.has_value()) continue;
     // The frame gets the old memory for its next run, unless someone else can see that.
-    const bool reusable = value.Is<Tensor>() && target.Is<Tensor>() && target.tensor().buffer().use_count() == 1 &&
+    const bool reusable = value.Is<Tensor>() && target.Is<Tensor>() &&
+                          target.tensor().buffer().use_count() == 1 &&
                           target.tensor().place().device == value.tensor().place().device;
     if (reusable) {
       std::swap(value, target);

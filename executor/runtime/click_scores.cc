@@ -7,8 +7,10 @@ namespace oarlock {
 
 void ClickScores::Add(const Tensor& predicted, const Tensor& labels) {
   const int64_t rows = labels.numel();
-  Require(predicted.rank() > 0 && predicted.dims()[0] == rows && (rows == 0 || predicted.numel() > 0),
-          "cannot score predictions of dims ", predicted.dims(), " against labels of dims ", labels.dims());
+  Require(
+      predicted.rank() > 0 && predicted.dims()[0] == rows && (rows == 0 || predicted.numel() > 0),
+      "cannot score predictions of dims ", predicted.dims(), " against labels of dims ",
+      labels.dims());
   const std::vector<float> chances = predicted.ToVector<float>();
   const std::vector<float> clicks = labels.ToVector<float>();
   for (int64_t row = 0; row < rows; ++row) {
@@ -24,7 +26,8 @@ double ClickScores::Auc() {
   double wins = 0;  // a tie is half of one
   for (const float chance : positives) {
     const auto ties = std::ranges::equal_range(negatives, chance);
-    wins += static_cast<double>(ties.begin() - negatives.begin()) + 0.5 * static_cast<double>(ties.size());
+    wins += static_cast<double>(ties.begin() - negatives.begin()) +
+            0.5 * static_cast<double>(ties.size());
   }
   return wins / static_cast<double>(negatives.size()) / static_cast<double>(positives.size());
 }

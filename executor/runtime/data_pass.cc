@@ -33,12 +33,13 @@ FeedDesc SlotsFor(const Program& program, const Names& names) {
 // The variable for each used slot, or kEmptyName.
 Names MatchSlots(const Program& program, const std::vector<FeedSlot>& slots) {
   Names names;
-  for (const FeedSlot& slot : slots) names.push_back(program.FindVar(0, slot.name) != nullptr ? slot.name : kEmptyName);
+  for (const FeedSlot& slot : slots)
+    names.push_back(program.FindVar(0, slot.name) != nullptr ? slot.name : kEmptyName);
   if (std::ranges::count(names, kEmptyName) < std::ssize(names)) return names;
   Require(!slots.empty(), "the descriptor marks no slot as used; switch some on with --use_slots");
   if (Names outputs = ReadOutputs(program); outputs.size() == slots.size()) return outputs;
-  Fail("no used slot, such as ", Quoted(slots[0].name), ", is a variable of the program, whose inputs are ",
-       Attribute(UnwrittenInputs(program)));
+  Fail("no used slot, such as ", Quoted(slots[0].name),
+       ", is a variable of the program, whose inputs are ", Attribute(UnwrittenInputs(program)));
 }
 
 }  // namespace
@@ -61,7 +62,8 @@ Names UnwrittenInputs(const Program& program) {
   for (const OpDesc& op : program.blocks[0].ops) {
     for (const std::string& name : op.AllInputs()) {
       const VarDesc* var = program.FindVar(0, name);
-      const bool data = var != nullptr && !var->persistable && (var->kind == VarKind::kTensor || var->kind == VarKind::kSelectedRows);
+      const bool data = var != nullptr && !var->persistable &&
+                        (var->kind == VarKind::kTensor || var->kind == VarKind::kSelectedRows);
       if (seen.insert(name).second && data) names.push_back(name);
     }
     for (const std::string& name : op.AllOutputs()) seen.insert(name);
@@ -70,10 +72,12 @@ Names UnwrittenInputs(const Program& program) {
 }
 
 FeedDesc DeriveFeedDesc(const Program& program) {
-  if (const Names inputs = DeclaredInputs(program); !inputs.empty()) return SlotsFor(program, inputs);
-  Fail("the program has no feed or read ops, so the order of the slots in the data is not known. "
-       "Put the slots of this draft in the data's order, save it, and pass it as --feed_desc:\n",
-       SlotsFor(program, UnwrittenInputs(program)));
+  if (const Names inputs = DeclaredInputs(program); !inputs.empty())
+    return SlotsFor(program, inputs);
+  Fail(
+      "the program has no feed or read ops, so the order of the slots in the data is not known. "
+      "Put the slots of this draft in the data's order, save it, and pass it as --feed_desc:\n",
+      SlotsFor(program, UnwrittenInputs(program)));
 }
 
 void BindReader(Program& program, FeedDesc& desc) {
@@ -86,27 +90,37 @@ void BindReader(Program& program, FeedDesc& desc) {
     std::string& name = *output++;
     if (name == kEmptyName) continue;
     const TensorType declared = program.FindVar(0, name)->type;
-    Require(IsFloat(declared.dtype) == slot.is_float, "slot ", Quoted(slot.name), " is ", slot.is_float ? "float" : "uint64",
-            ", but the program declares ", Quoted(name), " as ", declared.dtype);
-    if (slot.dense && slot.shape.empty()) slot.shape = FeedSlot::For(name, {declared.dtype, declared.dims}).shape;
+    Require(IsFloat(declared.dtype) == slot.is_float, "slot ", Quoted(slot.name), " is ",
+            slot.is_float ? "float" : "uint64", ", but the program declares ", Quoted(name), " as ",
+            declared.dtype);
+    if (slot.dense && slot.shape.empty())
+      slot.shape = FeedSlot::For(name, {declared.dtype, declared.dims}).shape;
     if (declared.dtype == slot.type().dtype) continue;
     const std::string raw = name + "@READ";
     block.vars[raw].type = slot.type();
-    added.push_back({"cast", {{"X", {raw}}}, {{"Out", {name}}}, {{"in_dtype", slot.type().dtype}, {"out_dtype", declared.dtype}}});
+    added.push_back({"cast",
+                     {{"X", {raw}}},
+                     {{"Out", {name}}},
+                     {{"in_dtype", slot.type().dtype}, {"out_dtype", declared.dtype}}});
     name = raw;
   }
-  added[0] = {"read", {{"Reader", {kReaderName}}}, {{"Out", outputs}}, {{"feed_desc", ToString(desc)}}};
+  added[0] = {
+      "read", {{"Reader", {kReaderName}}}, {{"Out", outputs}}, {{"feed_desc", ToString(desc)}}};
   block.vars[kReaderName] = kReaderVar;
   std::erase_if(block.ops, [](const OpDesc& op) { return op.type == "read" || op.type == "feed"; });
   block.ops.insert(block.ops.begin(), added.begin(), added.end());
 }
 
-RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan, const DataSource& source,
-                   FunctionRef<void(const FeedReader&)> after_batch) {
+RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan,
+                   const DataSource& source, FunctionRef<void(const FeedReader&)> after_batch) {
   Program opening;
   opening.blocks[0].vars[kReaderName] = kReaderVar;
-  opening.blocks[0].ops.push_back({"create_data_feed_reader", {}, {{"Out", {kReaderName}}},
-                                   {{"feed_desc", ToString(source.desc)}, {"files", source.files}, {"max_bad_rows", source.max_bad_rows}}});
+  opening.blocks[0].ops.push_back({"create_data_feed_reader",
+                                   {},
+                                   {{"Out", {kReaderName}}},
+                                   {{"feed_desc", ToString(source.desc)},
+                                    {"files", source.files},
+                                    {"max_bad_rows", source.max_bad_rows}}});
   executor.RunOnce(opening);
   auto& handle = executor.scope().Get(kReaderName).Become<ResourceHandle>();
   const absl::Cleanup close = [&] { handle.reset(); };
@@ -120,7 +134,8 @@ RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan, 
       return reader.account();
     } catch (const Error& error) {
       if (reader.account().used == used) throw;
-      Fail(error.what(), "\n  the batch is rows ", reader.PlaceOf(0), " to ", reader.PlaceOf(reader.batch_rows() - 1));
+      Fail(error.what(), "\n  the batch is rows ", reader.PlaceOf(0), " to ",
+           reader.PlaceOf(reader.batch_rows() - 1));
     }
     after_batch(reader);
   }

@@ -29,7 +29,7 @@ struct DataSource {
 };
 
 // Runs `plan` on each batch and then calls `after_batch`. An op's error names the batch's rows.
-RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan, const DataSource& source,
-                   FunctionRef<void(const FeedReader&)> after_batch);
+RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan,
+                   const DataSource& source, FunctionRef<void(const FeedReader&)> after_batch);
 
 }  // namespace oarlock

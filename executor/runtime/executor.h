@@ -1,5 +1,5 @@
-// One worker: it runs plans over a scope, with its own threads, device stream and frames. One thread
-// uses an executor at a time; several executors may share a scope that none of them writes.
+// One worker: it runs plans over a scope, with its own threads, device stream and frames. One
+// thread uses an executor at a time; several executors may share a scope that none of them writes.
 #pragma once
 
 #include <memory>
@@ -19,14 +19,15 @@ struct RunOptions : PlanOptions {
   StepObserver* observer = nullptr;
 };
 
-// A request whose inputs fit each of `feeds`, which all have the same names. A dim is taken as fixed
-// only where the program declares it and every feed agrees.
-BlockRequest RequestFor(const Program& program, std::span<const NamedVariables> feeds, const Names& fetch);
+// A request whose inputs fit each of `feeds`, which all have the same names. A dim is taken as
+// fixed only where the program declares it and every feed agrees.
+BlockRequest RequestFor(const Program& program, std::span<const NamedVariables> feeds,
+                        const Names& fetch);
 // Whether these feeds can run on a plan made for `request`.
 bool Fits(const BlockRequest& request, const NamedVariables& feeds);
 
-std::shared_ptr<const Plan> Compile(const Program& program, const BlockRequest& request, const RunOptions& options,
-                                    Purpose purpose);
+std::shared_ptr<const Plan> Compile(const Program& program, const BlockRequest& request,
+                                    const RunOptions& options, Purpose purpose);
 
 class Executor {
  public:
@@ -42,8 +43,8 @@ class Executor {
   NamedVariables Fetch(const Names& names) const;
 
   // Compiles, runs and fetches, for a program that runs once.
-  NamedVariables RunOnce(const Program& program, const NamedVariables& feeds = {}, const Names& fetch = {},
-                         Purpose purpose = Purpose::kRun);
+  NamedVariables RunOnce(const Program& program, const NamedVariables& feeds = {},
+                         const Names& fetch = {}, Purpose purpose = Purpose::kRun);
 
   Scope& scope() { return scope_; }
   const RunOptions& options() const { return options_; }

@@ -7,7 +7,8 @@ namespace oarlock {
 
 // A saved program, and where its parameters are.
 struct Model {
-  // `path` is a program file, a prefix or a folder. `params`, if given, is a combined file or a folder.
+  // `path` is a program file, a prefix or a folder. `params`, if given, is a combined file or a
+  // folder.
   static Model Load(const Path& path, const Path& params = {});
 
   // Loads the parameters, unless `needed` is empty. Fails with all of those that have no file.

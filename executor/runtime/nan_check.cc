@@ -21,7 +21,8 @@ class OutputCheck final : public StepObserver {
     if (step.members.empty()) return;  // it only moved values that were checked
     Worker& worker = frame.worker();
     worker.device.BeginStep(Library::kCuda);
-    for (const Use& use : step.op->outputs()) RequireFinite(worker.host, worker.device, frame.variable(*use.slot), use);
+    for (const Use& use : step.op->outputs())
+      RequireFinite(worker.host, worker.device, frame.variable(*use.slot), use);
   }
 };
 

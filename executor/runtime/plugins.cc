@@ -28,14 +28,16 @@ void LoadOpLibrary(const Path& path) {
     LoadingLibrary() = name;
     const absl::Cleanup done = [&] {
       LoadingLibrary().clear();
-      if (!loaded.contains(name)) std::erase_if(Fusions(), [&](const Fusion& fusion) { return fusion.plugin == name; });
+      if (!loaded.contains(name))
+        std::erase_if(Fusions(), [&](const Fusion& fusion) { return fusion.plugin == name; });
     };
     // Functions are bound lazily, so that a library for another version gets as far as saying so.
     if (dlopen(name.c_str(), RTLD_LAZY) == nullptr) {
       Fail("it cannot be loaded (", dlerror(), "); was it built for Oarlock ", kVersion, '?');
     }
     registry.RunPending();
-    Require(CountRegistered(registry) > before, "it registers no op, kernel or fusion; does it use OARLOCK_REGISTER?");
+    Require(CountRegistered(registry) > before,
+            "it registers no op, kernel or fusion; does it use OARLOCK_REGISTER?");
     loaded.insert(name);
   });
 }

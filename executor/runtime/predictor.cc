@@ -9,7 +9,8 @@ namespace oarlock {
 Predictor::Predictor(const Path& model, const PredictorOptions& options)
     : options_(options), model_(Model::Load(model, options.params)) {
   if (options_.fetch.empty()) options_.fetch = model_.program.FetchNames();
-  Require(!options_.fetch.empty(), model.string(), " has no fetch ops, so its outputs must be named");
+  Require(!options_.fetch.empty(), model.string(),
+          " has no fetch ops, so its outputs must be named");
   LoadParameters(model_.program, model_.params, scope_);
 }
 

@@ -16,7 +16,9 @@ Program LoadPart(const Path& path) {
 }
 
 Program ForwardPart(Program program) {
-  std::erase_if(program.blocks[0].ops, [](const OpDesc& op) { return (op.role() & (kRoleBackward | kRoleOptimize)) != 0; });
+  std::erase_if(program.blocks[0].ops, [](const OpDesc& op) {
+    return (op.role() & (kRoleBackward | kRoleOptimize)) != 0;
+  });
   for (BlockDesc& block : program.blocks) {
     if (block.forward >= 0) block.ops.clear();
   }
@@ -24,7 +26,9 @@ Program ForwardPart(Program program) {
 }
 
 bool Writes(const Program& program, const std::string& name) {
-  return std::ranges::any_of(program.blocks[0].ops, [&](const OpDesc& op) { return std::ranges::count(op.AllOutputs(), name) > 0; });
+  return std::ranges::any_of(program.blocks[0].ops, [&](const OpDesc& op) {
+    return std::ranges::count(op.AllOutputs(), name) > 0;
+  });
 }
 
 // The predictions and labels of the last auc op.
@@ -47,14 +51,16 @@ Job Job::Load(const Path& folder) {
   Require(std::filesystem::exists(folder / "main_program"), folder.string(),
           " is not a job: that is a folder with main_program and startup_program");
   Job job{LoadPart(folder / "main_program"), LoadPart(folder / "startup_program")};
-  if (std::filesystem::exists(folder / "test_program")) job.test = LoadPart(folder / "test_program");
+  if (std::filesystem::exists(folder / "test_program"))
+    job.test = LoadPart(folder / "test_program");
   return job;
 }
 
 std::string LossName(const Program& program) {
   for (const OpDesc& op : program.blocks[0].ops) {
     const Names outputs = op.AllOutputs();
-    if (op.role() == (kRoleLoss | kRoleBackward) && outputs.size() == 1 && outputs[0].ends_with(kGradSuffix)) {
+    if (op.role() == (kRoleLoss | kRoleBackward) && outputs.size() == 1 &&
+        outputs[0].ends_with(kGradSuffix)) {
       return outputs[0].substr(0, outputs[0].rfind(kGradSuffix));
     }
   }
@@ -72,7 +78,8 @@ Trainer::Trainer(Job job, FeedDesc desc, const Names& fetch, const RunOptions& o
 Names Trainer::LoadParameters(const Path& params) {
   const Names absent = oarlock::LoadParameters(job_.main, params, scope_);
   Require(absent.size() < job_.main.StoredVars().size(), params.string(),
-          " holds no file named after a variable of this job, such as ", absent.empty() ? "" : Quoted(absent[0]));
+          " holds no file named after a variable of this job, such as ",
+          absent.empty() ? "" : Quoted(absent[0]));
   return absent;
 }
 
@@ -93,25 +100,29 @@ void Trainer::PrepareEvaluation() {
   });
 }
 
-RowAccount Trainer::TrainEpoch(const std::vector<std::string>& files, int64_t max_bad_rows, OnBatch after_step) {
+RowAccount Trainer::TrainEpoch(const std::vector<std::string>& files, int64_t max_bad_rows,
+                               OnBatch after_step) {
   const FlushSubnormals flush;
   return RunPass(executor_, train_, {desc_, files, max_bad_rows}, after_step);
 }
 
 double Trainer::Watched(size_t index) const { return MeanOf(executor_.Result(index)); }
 
-Evaluation Trainer::Evaluate(const std::vector<std::string>& files, int64_t max_bad_rows, OnBatch after_batch) {
+Evaluation Trainer::Evaluate(const std::vector<std::string>& files, int64_t max_bad_rows,
+                             OnBatch after_batch) {
   PrepareEvaluation();
   ClickScores clicks;
   double loss = 0;
   Evaluation result;
-  result.rows = RunPass(executor_, evaluate_, {desc_, files, max_bad_rows}, [&](const FeedReader& reader) {
-    if (has_auc_) {
-      Within(Cat("the batch at ", reader.PlaceOf(0)), [&] { clicks.Add(executor_.Result(0).tensor(), executor_.Result(1).tensor()); });
-    }
-    if (has_loss_) loss += Watched(has_auc_ ? 2 : 0) * static_cast<double>(reader.batch_rows());
-    after_batch(reader);
-  });
+  result.rows =
+      RunPass(executor_, evaluate_, {desc_, files, max_bad_rows}, [&](const FeedReader& reader) {
+        if (has_auc_) {
+          Within(Cat("the batch at ", reader.PlaceOf(0)),
+                 [&] { clicks.Add(executor_.Result(0).tensor(), executor_.Result(1).tensor()); });
+        }
+        if (has_loss_) loss += Watched(has_auc_ ? 2 : 0) * static_cast<double>(reader.batch_rows());
+        after_batch(reader);
+      });
   if (has_auc_) result.scores = {{"log_loss", clicks.LogLoss()}, {"auc", clicks.Auc()}};
   if (has_loss_) result.scores["loss"] = loss / static_cast<double>(result.rows.used);
   return result;

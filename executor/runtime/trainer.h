@@ -9,7 +9,8 @@
 namespace oarlock {
 
 struct Job {
-  // The folder holds main_program and startup_program, and perhaps test_program and data_feed.prototxt.
+  // The folder holds main_program and startup_program, and perhaps test_program and
+  // data_feed.prototxt.
   static Job Load(const Path& folder);
   static Path DescriptorIn(const Path& folder) { return folder / "data_feed.prototxt"; }
 
@@ -39,11 +40,13 @@ class Trainer {
   // Checks the test program, so that a fault in it is found before training.
   void PrepareEvaluation();
 
-  RowAccount TrainEpoch(const std::vector<std::string>& files, int64_t max_bad_rows, OnBatch after_step);
+  RowAccount TrainEpoch(const std::vector<std::string>& files, int64_t max_bad_rows,
+                        OnBatch after_step);
   // The mean of a watched variable in the last step.
   double Watched(size_t index) const;
   // In test mode. It changes no persistable variable.
-  Evaluation Evaluate(const std::vector<std::string>& files, int64_t max_bad_rows, OnBatch after_batch);
+  Evaluation Evaluate(const std::vector<std::string>& files, int64_t max_bad_rows,
+                      OnBatch after_batch);
 
   const Program& program() const { return job_.main; }
   Scope& scope() { return scope_; }

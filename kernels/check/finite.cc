@@ -33,10 +33,17 @@ std::optional<std::string> DescribeNotFinite(const Variable& variable) {
     if (IsFiniteAt(tensor.dtype(), tensor.raw(), i)) continue;
     const Dims strides = StridesOf(tensor.dims(), tensor.layout());
     Dims position = tensor.dims();
-    for (int axis = 0; axis < tensor.rank(); ++axis) position[axis] = i / strides[axis] % tensor.dims()[axis];
-    if (variable.Is<SelectedRows>()) position[0] = variable.Get<SelectedRows>().rows.ToVector<int64_t>()[position[0]];
-    const double value = VisitType(tensor.dtype(), [&]<class T>(T) { return static_cast<double>(tensor.data<T>()[i]); });
-    return Cat("is ", value != value ? "NaN" : value > 0 ? "Inf" : "-Inf", " at element ", position);
+    for (int axis = 0; axis < tensor.rank(); ++axis)
+      position[axis] = i / strides[axis] % tensor.dims()[axis];
+    if (variable.Is<SelectedRows>())
+      position[0] = variable.Get<SelectedRows>().rows.ToVector<int64_t>()[position[0]];
+    const double value = VisitType(
+        tensor.dtype(), [&]<class T>(T) { return static_cast<double>(tensor.data<T>()[i]); });
+    return Cat("is ",
+               value != value ? "NaN"
+               : value > 0    ? "Inf"
+                              : "-Inf",
+               " at element ", position);
   }
   return std::nullopt;
 }

@@ -15,7 +15,8 @@ bool FiniteFloats(const float* values, int64_t count) {
   // x - x is zero, or NaN.
   auto bits = hn::Zero(d);
   int64_t i = 0;
-  for (; i + lanes <= count; i += lanes) bits = hn::Or(bits, hn::Sub(hn::LoadU(d, values + i), hn::LoadU(d, values + i)));
+  for (; i + lanes <= count; i += lanes)
+    bits = hn::Or(bits, hn::Sub(hn::LoadU(d, values + i), hn::LoadU(d, values + i)));
   const auto last = hn::LoadN(d, values + i, count - i);
   return hn::AllFalse(d, hn::IsNaN(hn::Or(bits, hn::Sub(last, last))));
 }
@@ -27,7 +28,9 @@ HWY_AFTER_NAMESPACE();
 namespace oarlock {
 
 HWY_EXPORT(FiniteFloats);
-bool FloatsAreFinite(const float* values, int64_t count) { return HWY_DYNAMIC_DISPATCH(FiniteFloats)(values, count); }
+bool FloatsAreFinite(const float* values, int64_t count) {
+  return HWY_DYNAMIC_DISPATCH(FiniteFloats)(values, count);
+}
 
 }  // namespace oarlock
 #endif

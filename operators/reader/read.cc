@@ -12,12 +12,15 @@ struct CreateDataFeedReader final : OperatorBase {
   void Describe(Schema& s) override {
     s.Doc("Makes a reader for one pass over some files.");
     std::string text;
-    if (s.Attr("feed_desc", text, "", "a DataFeedDesc, as text").Required().given) feed = ParseFeedDesc(text);
+    if (s.Attr("feed_desc", text, "", "a DataFeedDesc, as text").Required().given)
+      feed = ParseFeedDesc(text);
     s.Attr("files", options.files, {}, "read in this order");
     s.Attr("max_bad_rows", options.max_bad_rows, 0, "rows that may be rejected").AtLeast(0);
     s.Output("Out", out).AnyKind();
   }
-  void InferShape(ShapeContext& c) const override { c.mutable_variable(out).Become<ResourceHandle>(); }
+  void InferShape(ShapeContext& c) const override {
+    c.mutable_variable(out).Become<ResourceHandle>();
+  }
   void Run(Frame& f) const override {
     StreamOptions stream = options;
     stream.background = !f.worker().device.on_host();
@@ -33,7 +36,8 @@ struct Read final : OperatorBase {
   void Describe(Schema& s) override {
     s.Doc("Takes the next batch from a reader. The pass ends when there is none.");
     std::string text;
-    s.Attr("feed_desc", text, "", "the reader's DataFeedDesc, as text; set when the op is bound to a feed");
+    s.Attr("feed_desc", text, "",
+           "the reader's DataFeedDesc, as text; set when the op is bound to a feed");
     if (!text.empty()) slots = ParseFeedDesc(text).UsedSlots();
     s.Input("Reader", reader).AnyKind();
     s.Output("Out", outs, "a variable for each used slot").Optional().Host();
@@ -41,7 +45,8 @@ struct Read final : OperatorBase {
     s.SideEffect();
   }
   void InferShape(ShapeContext& c) const override {
-    Require(!slots.empty() && slots.size() == outs.size(), "it is not bound to a data feed; pass --data, or feed its outputs");
+    Require(!slots.empty() && slots.size() == outs.size(),
+            "it is not bound to a data feed; pass --data, or feed its outputs");
     for (size_t i = 0; i < slots.size(); ++i) {
       const TensorType type = slots[i].type();
       c.Set(outs[i], type.dtype, type.dims, LoD::Unknown(type.lod_levels));
@@ -49,10 +54,12 @@ struct Read final : OperatorBase {
   }
   void Run(Frame& f) const override {
     auto* feed = dynamic_cast<FeedReader*>(f.variable(reader).Get<ResourceHandle>().get());
-    Require(feed != nullptr && feed->slots().size() == outs.size(), "the read op has no open reader with its slots");
+    Require(feed != nullptr && feed->slots().size() == outs.size(),
+            "the read op has no open reader with its slots");
     if (!feed->Advance()) throw EndOfData();
     const std::span tensors(f.worker().host.Scratch<Tensor*>(std::ssize(outs)), outs.size());
-    for (size_t i = 0; i < outs.size(); ++i) tensors[i] = outs[i] ? &f.mutable_tensor(outs[i]) : nullptr;
+    for (size_t i = 0; i < outs.size(); ++i)
+      tensors[i] = outs[i] ? &f.mutable_tensor(outs[i]) : nullptr;
     feed->Fill(tensors);
   }
 };
@@ -64,7 +71,8 @@ struct FeedOrFetch final : OperatorBase {
   int column;
 
   void Describe(Schema& s) override {
-    s.Doc(s.type() == "feed" ? "Marks Out as an input of the model." : "Marks X as an output of the model.");
+    s.Doc(s.type() == "feed" ? "Marks Out as an input of the model."
+                             : "Marks X as an output of the model.");
     s.Input("X", x).AnyKind();
     s.Output("Out", out).AnyKind();
     s.Attr("col", column, 0, "its position among them");
