@@ -64,7 +64,7 @@ target_include_directories(oarlock PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/oarlock>)
 target_include_directories(oarlock SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(oarlock PRIVATE
-  protobuf::libprotobuf absl::strings absl::flat_hash_map absl::cleanup glog::glog DNNL::dnnl hwy::hwy
+  protobuf::libprotobuf absl::strings absl::str_format absl::flat_hash_map absl::cleanup glog::glog DNNL::dnnl hwy::hwy
   miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
 # Three x86 targets are enough (SSE2, AVX2, AVX-512), and vectors must have a size to be members.
 target_compile_definitions(oarlock PRIVATE
@@ -74,7 +74,7 @@ target_link_options(oarlock PRIVATE -Wl,--no-undefined -Wl,--as-needed -Wl,-Bsym
 oarlock_sources(sources executor/cli/*.cc)
 add_executable(oarlock_cli ${sources})
 set_target_properties(oarlock_cli PROPERTIES OUTPUT_NAME oarlock)
-target_link_libraries(oarlock_cli PRIVATE oarlock gflags glog::glog absl::strings nlohmann_json::nlohmann_json)
+target_link_libraries(oarlock_cli PRIVATE oarlock gflags glog::glog absl::strings absl::str_format nlohmann_json::nlohmann_json)
 target_link_options(oarlock_cli PRIVATE -Wl,--as-needed)
 
 if(OARLOCK_CUDA)
