@@ -13,6 +13,8 @@ namespace {
 constexpr int64_t kRowBlock = 2048;
 constexpr int64_t kColumnBlock = 128;
 constexpr int64_t kColumnsInTask = 512;
+constexpr int64_t kWarp = 32;
+constexpr int64_t kThreadsOfDevice = 32768;
 
 template <class T>
 T IdentityOf(Fold fold) {
@@ -76,7 +78,9 @@ void FoldAxis(Context& context, Fold fold, const T* x, AxisView view, T* out) {
   if (context.on_host()) {
     FoldOnHost(body);
   } else {
-    context.Reduce(outputs * blocks, std::min(block, view.size), body);
+    // With enough columns, one thread for each reads neighbouring addresses.
+    const bool by_column = view.inner >= kWarp && outputs * blocks >= kThreadsOfDevice;
+    context.Reduce(outputs * blocks, by_column ? 1 : std::min(block, view.size), body);
   }
   if (blocks > 1)
     FoldAxis<T>(context, Onward(fold), partial, {view.outer, blocks, view.inner}, out);

@@ -1,9 +1,12 @@
 #include "kernels/math/order.h"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 #include <vector>
 
 #include "kernels/math/order_bodies.h"
+#include "kernels/simd/fold.h"
 
 namespace oarlock {
 namespace {
@@ -35,6 +38,22 @@ void OrderLines(const T* x, AxisView view, int64_t k, bool descending, int64_t* 
   }
 }
 
+// Vectors find the value, and then a search finds its place.
+void FindExtremesOfRows(const float* x, int64_t rows, int64_t size, bool largest,
+                        int64_t* positions) {
+  ParallelFor(rows, size, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      const std::span values(x + row * size, size);
+      float best = 0;
+      simd::FoldRows(largest ? Fold::kMax : Fold::kMin, values[0], values.data(), 1, size, &best);
+      const auto found = std::isnan(best)
+                             ? std::ranges::find_if(values, [](float v) { return std::isnan(v); })
+                             : std::ranges::find(values, best);
+      positions[row] = found - values.begin();
+    }
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -42,9 +61,9 @@ void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool d
                   int64_t* positions) {
   const int64_t lines = view.outer * view.inner;
   if (lines == 0 || k == 0) return;
+  if (k == 1 && descending) return FindExtremes(context, x, view, true, positions);
   if (k == 1)
-    return context.Reduce(lines, view.size,
-                          FindFirstRanked<T>{view, x, positions, descending, descending});
+    return context.Reduce(lines, view.size, FindFirstRanked<T>{view, x, positions, false, false});
   if (context.on_host()) {
     return ParallelFor(lines, 4 * view.size + 32 * k, [&](int64_t begin, int64_t end) {
       OrderLines(x, view, k, descending, positions, begin, end);
@@ -64,6 +83,10 @@ void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool d
 
 template <class T>
 void FindExtremes(Context& context, const T* x, AxisView view, bool largest, int64_t* positions) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (context.on_host() && view.inner == 1)
+      return FindExtremesOfRows(x, view.outer, view.size, largest, positions);
+  }
   context.Reduce(view.outer * view.inner, view.size,
                  FindFirstRanked<T>{view, x, positions, largest, true});
 }
