@@ -28,19 +28,17 @@ std::optional<Aligned> Align(const Dims& x, const Dims& y, int64_t axis) {
   return x_leads ? Aligned{x, padded, out} : Aligned{padded, y, out};
 }
 
-void BroadcastOperator::DescribeAxis(Schema& s) {
-  s.Attr("axis", axis, -1, "where the axes of the operand of lower rank start; -1 aligns the ends");
-}
-
-Aligned BroadcastOperator::Operands(const ShapeContext& c) const {
-  const Slot left = OrResult(x);
-  const Slot right = OrResult(y);
-  const std::optional<Aligned> aligned = Align(c.dims(left), c.dims(right), axis);
+Aligned RequireAligned(const ShapeContext& c, Slot x, Slot y, int64_t axis) {
+  const std::optional<Aligned> aligned = Align(c.dims(x), c.dims(y), axis);
   if (!aligned) {
-    Fail(c.NameOf(left), " of dims ", c.dims(left), " and ", c.NameOf(right), " of dims ",
-         c.dims(right), " cannot be broadcast together", axis == -1 ? "" : Cat(" at axis ", axis));
+    Fail(c.NameOf(x), " of dims ", c.dims(x), " and ", c.NameOf(y), " of dims ", c.dims(y),
+         " cannot be broadcast together", axis == -1 ? "" : Cat(" at axis ", axis));
   }
   return *aligned;
+}
+
+void BroadcastOperator::DescribeAxis(Schema& s) {
+  s.Attr("axis", axis, -1, "where the axes of the operand of lower rank start; -1 aligns the ends");
 }
 
 Aligned BroadcastOperator::OperandsInMemory(const Frame& f) const {

@@ -21,15 +21,19 @@ struct Aligned {
 // if the dims contradict each other.
 std::optional<Aligned> Align(const Dims& x, const Dims& y, int64_t axis);
 
+// The same for two inputs, with an error that names both.
+Aligned RequireAligned(const ShapeContext& c, Slot x, Slot y, int64_t axis);
+
 struct BroadcastOperator : OperatorWithKernel {
   In x, y;
   Out out;
   int64_t axis;
 
   void DescribeAxis(Schema& s);
-  // Fails, naming both operands, unless they fit. A gradient op may lack either; it then has the
-  // dims of Out@GRAD.
-  Aligned Operands(const ShapeContext& c) const;
+  // A gradient op may lack an operand, which then has the dims of Out@GRAD.
+  Aligned Operands(const ShapeContext& c) const {
+    return RequireAligned(c, OrResult(x), OrResult(y), axis);
+  }
   // The same, in the order of memory.
   Aligned OperandsInMemory(const Frame& f) const;
   // Out takes the LoD of X, if it has the same rows.

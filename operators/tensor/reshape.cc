@@ -101,6 +101,7 @@ struct Flatten final : Reshaping {
     s.Attr("axis", axis, 1).AtLeast(0);
   }
   void InferShape(ShapeContext& c) const override {
+    if (c.rank(x) == 0) return SetView(c, {1});
     c.RequireRankAtLeast(x, axis);
     SetView(c, {c.dims(x).Product(0, axis), c.dims(x).Product(axis, c.rank(x))});
   }

@@ -1,25 +1,27 @@
 // Ops that choose values by a mask or by ids, and those that encode ids.
 #include "framework/op/registry.h"
+#include "kernels/math/fold.h"
 #include "kernels/sequence/move_rows.h"
 #include "kernels/tensor/cast.h"
 #include "kernels/tensor/elements.h"
 #include "kernels/tensor/row_ids.h"
+#include "kernels/tensor/strided_copy.h"
+#include "operators/math/broadcast.h"
 #include "operators/sparse/checked_ids.h"
 #include "operators/tensor/arguments.h"
 
 namespace oarlock {
 namespace {
 
-// Where a bool input is true, as moves from there. On a device this waits for the count.
-RowMoves TruePositions(Frame& f, Slot mask) {
-  const int64_t size = f.numel(mask);
+// Where a mask is true, as moves from there. On a device this waits for the count.
+RowMoves TruePositions(Frame& f, const bool* mask, int64_t size) {
   auto* before = f.Scratch<int64_t>(size + 1);
-  Cast(f, DataType::kBool, f.ReadBytes(mask), DataType::kInt64, before, size);
+  Cast(f, DataType::kBool, mask, DataType::kInt64, before, size);
   f.context().Zero(before + size, 1);
   f.context().ExclusiveScan(before, size + 1);
   const int64_t count = f.context().Download(before + size);
   auto* positions = f.Scratch<int64_t>(count);
-  f.ForEach(size, ListTruePositions{f.Read<bool>(mask), before, positions});
+  f.ForEach(size, ListTruePositions{mask, before, positions});
   return {count, positions};
 }
 
@@ -74,7 +76,7 @@ struct WhereIndex final : OperatorWithKernel {
     c.Set(out, DataType::kInt64, {kUnknown, c.rank(condition)});
   }
   void Compute(Frame& f) const {
-    const RowMoves found = TruePositions(f, condition);
+    const RowMoves found = TruePositions(f, f.Read<bool>(condition), f.numel(condition));
     f.Allocate(out, {found.count, f.rank(condition)});
     f.ForEach(found.count,
               CoordinatesOfRows{f.dims(condition), found.from_rows, f.Write<int64_t>(out)});
@@ -86,31 +88,51 @@ struct MaskedSelect final : OperatorWithKernel {
   Out out;
 
   void Describe(Schema& s) override {
-    s.Doc("The values of X where Mask is true.");
+    s.Doc("The values of X where Mask is true, with broadcasting.");
     s.Input("X", x).Grad();
-    s.Input("Mask", mask, "with the dims of X").Saved().As(DataType::kBool);
+    s.Input("Mask", mask).Saved().As(DataType::kBool);
     s.Output("Y", out, "[count]").Grad();
   }
+  Aligned Operands(const ShapeContext& c) const { return RequireAligned(c, x, mask, -1); }
+
   void InferShape(ShapeContext& c) const override {
-    c.RequireDims(x, c.dims(mask));
+    Operands(c);
     c.Set(out, c.dtype(x), {kUnknown});
   }
   void InferGradShape(ShapeContext& c) const override {
-    c.RequireDims(x, c.dims(mask));
-    c.Set(x.grad, c.dtype(out.grad), c.dims(mask), x ? c.lod(x) : LoD());
+    Operands(c);
+    c.Set(x.grad, c.dtype(out.grad), c.dims(x), c.lod(x));
   }
+
+  static const void* Expanded(Frame& f, Slot slot, const Dims& own, const Dims& dims) {
+    if (own == dims) return f.ReadBytes(slot);
+    const int64_t size = SizeOf(f.dtype(slot));
+    void* copy = f.Scratch<char>(DimMul(dims.numel(), size));
+    BroadcastCopy(f, size, own, f.ReadBytes(slot), dims, copy);
+    return copy;
+  }
+  RowMoves Selected(Frame& f, const Aligned& dims) const {
+    return TruePositions(f, static_cast<const bool*>(Expanded(f, mask, dims.y, dims.out)),
+                         dims.out.numel());
+  }
+
   void Compute(Frame& f) const {
-    const RowMoves found = TruePositions(f, mask);
+    const Aligned dims = Operands(f);
+    const RowMoves found = Selected(f, dims);
     f.Allocate(out, {found.count});
-    MoveRows(f, found, SizeOf(f.dtype(x)), f.ReadBytes(x), f.WriteBytes(out));
+    MoveRows(f, found, SizeOf(f.dtype(x)), Expanded(f, x, dims.x, dims.out), f.WriteBytes(out));
   }
+  template <class T>
   void Backward(Frame& f) const {
     if (!x.grad) return;
-    const RowMoves found = TruePositions(f, mask);
+    const Aligned dims = Operands(f);
+    const RowMoves found = Selected(f, dims);
     f.RequireNumel(out.grad, found.count);
-    f.context().ZeroBytes(f.WriteBytes(x.grad), f.tensor(x.grad).bytes());
-    MoveRows(f, {found.count, nullptr, found.from_rows}, SizeOf(f.dtype(x.grad)),
-             f.ReadBytes(out.grad), f.WriteBytes(x.grad));
+    T* grad = f.Write<T>(x.grad);
+    T* terms = dims.x == dims.out ? grad : f.Scratch<T>(dims.out.numel());
+    f.context().Zero(terms, dims.out.numel());
+    MoveRows(f, {found.count, nullptr, found.from_rows}, sizeof(T), f.ReadBytes(out.grad), terms);
+    FoldTo(f, Fold::kSum, terms, dims.out, dims.x, grad);
   }
 };
 

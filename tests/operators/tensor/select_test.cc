@@ -16,7 +16,16 @@ OARLOCK_OP_TESTS(Select) {
   Row("where_index").In("Condition", mask).Out("Out", I64({2, 2}, {0, 1, 1, 0}));
   Row("where_index").In("Condition", F32({2}, {0})).Out("Out", I64({0, 1}, {}));
   Row("masked_select").In("X", x).In("Mask", mask).Out("Y", F32({2}, {2, 3}));
-  Row("masked_select").In("X", Noise({4})).In("Mask", mask).Out("Y").Fails("must have dims [2, 2]");
+  Row("masked_select")
+      .In("X", Noise({4}))
+      .In("Mask", mask)
+      .Out("Y")
+      .Fails("cannot be broadcast together");
+  Row("masked_select")
+      .In("X", F32({2}, {1, 2}))
+      .In("Mask", mask)
+      .Out("Y", F32({2}, {2, 1}))
+      .Batch({"Mask"});
   Row("multiplex")
       .In("Ids", I32({2, 1}, {1, 0}))
       .In("X", x)
