@@ -113,21 +113,26 @@ struct RecurrentLayer final : OperatorWithKernel {
     s.type() == "lstm_unit" ? LstmUnit(s) : Lstm(s);
   }
 
+  // Paddle's lstmp_grad is not given the input. The gates have its dims, and the output its LoD.
+  Slot Steps() const { return x ? x : gates; }
+  Slot Ragged() const { return x ? x : hidden; }
+
   int64_t Size(const ShapeContext& c) const {
     const int64_t width = c.dims(weight ? weight : x)[1];
     return width < 0 ? kUnknown : width / BlocksOf(kind);
   }
 
-  void InferShape(ShapeContext& c) const override {
-    for (const Slot matrix : {x, weight, projection}) {
+  // Checks the inputs, and calls result(output, its dims) for each output.
+  void Measure(const ShapeContext& c, FunctionRef<void(const Port&, const Dims&)> result) const {
+    for (const Slot matrix : {Steps(), Slot(weight), Slot(projection)}) {
       if (matrix) c.RequireRank(matrix, 2);
     }
-    if (!one_step) c.RequireLoD(x);
+    if (!one_step) c.RequireLoD(Ragged());
     const int64_t size = Size(c);
     const int64_t state = projects ? c.dims(projection)[1] : size;
     const int64_t width = DimMul(BlocksOf(kind), size);
-    const int64_t rows = c.dims(x)[0];
-    const int64_t sequences = one_step ? rows : c.lod(x).Sequences(-1);
+    const int64_t rows = c.dims(Steps())[0];
+    const int64_t sequences = one_step ? rows : c.lod(Ragged()).Sequences(-1);
     c.Require(weight ? weight : x, size != 0, "must have ", BlocksOf(kind), " columns or more");
     if (projects) c.Require(projection, state != 0, "must have a column");
     c.RequireDims(weight, {state, width});
@@ -136,22 +141,32 @@ struct RecurrentLayer final : OperatorWithKernel {
     c.RequireNumel(bias, peepholes ? DimMul(7, size) : width);
     c.RequireDims(h0, {sequences, state});
     c.RequireDims(c0, {sequences, size});
-    c.Set(hidden, c.dtype(x), {rows, state}, c.lod(x));
-    c.Set(cell, c.dtype(x), {rows, size}, c.lod(x));
-    c.Set(gates, c.dtype(x), {rows, width});
-    for (const Slot slot : {inner, hidden_copy, cell_copy}) c.Set(slot, c.dtype(x), {rows, size});
+    result(hidden, {rows, state});
+    result(gates, {rows, width});
+    for (const Port* port : {&cell, &inner, &hidden_copy, &cell_copy}) result(*port, {rows, size});
+  }
+
+  void InferShape(ShapeContext& c) const override {
+    Measure(c, [&](const Port& port, const Dims& dims) {
+      c.Set(port, c.dtype(x), dims, &port == &hidden || &port == &cell ? c.lod(x) : LoD());
+    });
   }
 
   void InferGradShape(ShapeContext& c) const override {
     const bool lstm = kind == CellKind::kLstm;
-    Require(x && (!weight || (gates && (!lstm || cell) && ((lstm && !projects) || inner))),
-            "it needs the input and every saved output of the forward op");
-    OperatorWithKernel::InferGradShape(c);
+    Require(!weight || (gates && (!lstm || cell) && ((lstm && !projects) || inner)),
+            "it needs every saved output of the forward op");
+    Measure(c, [&](const Port& port, const Dims& dims) {
+      c.RequireDims(port, dims);
+      c.RequireDims(port.grad, dims);
+    });
+    for (const Port* port : {&h0, &c0, &weight, &projection, &bias}) c.SetLike(port->grad, *port);
+    c.Set(x.grad, c.dtype(hidden.grad), c.dims(Steps()), c.lod(Ragged()));
   }
 
   Sweep SweepOf(const Frame& f) const {
-    const int64_t rows = f.dims(x)[0];
-    Offsets offsets = one_step ? Offsets(rows + 1) : f.lod(x).finest();
+    const int64_t rows = f.dims(Steps())[0];
+    Offsets offsets = one_step ? Offsets(rows + 1) : f.lod(Ragged()).finest();
     if (one_step) std::iota(offsets.begin(), offsets.end(), 0);
     return {offsets, LengthsFromOffsets(offsets), 1, rows, reverse};
   }
