@@ -3,6 +3,7 @@
 #include "kernels/sequence/lookahead.h"
 #include "kernels/sequence/move_rows.h"
 #include "kernels/sequence/segments.h"
+#include "kernels/sequence/window_product.h"
 
 namespace oarlock {
 namespace {
@@ -88,8 +89,24 @@ struct SequenceConv final : OperatorWithKernel {
     return windows;
   }
 
+  // Nothing unless the host's own kernels apply.
+  std::optional<WindowProduct> HostProduct(Frame& f) const {
+    if (!f.context().on_host() || f.dtype(x) != DataType::kFloat32 || padding) return std::nullopt;
+    const int64_t n = f.dims(filter)[1];
+    return WindowProduct{
+        f.lod(x).finest(),
+        start,
+        length,
+        f.dims(x)[1],
+        n,
+        f.Read<float>(x),
+        {.data = f.Read<float>(filter), .stride = n, .owner = f.tensor(filter).buffer().get()}};
+  }
+
   template <class T>
   void Compute(Frame& f) const {
+    if (const auto product = HostProduct(f))
+      return MultiplyWindows(f, *product, f.Write<float>(out));
     const int64_t k = f.dims(filter)[0];
     const int64_t n = f.dims(filter)[1];
     Gemm(f, f.dims(x)[0], n, k, Matrix(Windows<T>(f), k), Matrix(f.Read<T>(filter), n),
@@ -98,6 +115,11 @@ struct SequenceConv final : OperatorWithKernel {
 
   template <class T>
   void Backward(Frame& f) const {
+    if (const auto product = HostProduct(f);
+        product && TrySparseWindowGrads(f, *product, f.Read<float>(out.grad),
+                                        f.Write<float>(x.grad), f.Write<float>(filter.grad))) {
+      return;
+    }
     const int64_t rows = f.dims(x)[0];
     const int64_t k = f.dims(filter)[0];
     const int64_t n = f.dims(filter)[1];
