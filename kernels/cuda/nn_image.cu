@@ -11,7 +11,7 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<FindBlends, Readers>();
   b.Add<ResizeNearest, float, double, uint8_t>();
   b.Add<ResizeBilinear, float, double, uint8_t>();
-  b.Add<ResizeGrad, float, double>();
+  b.Add<GatherResized, float, double>();
 
   b.Add<PadAxis, float, double, int32_t, int64_t>();
   b.Add<PadAxisGrad, float, double>();

@@ -98,8 +98,10 @@ struct PoolImagesGrad {
       for (int64_t column = columns.begin; column < columns.end; ++column) {
         const int64_t index = s.out.Index(at.n, at.c, row, column);
         if (!s.max) {
+          // The share is a float32 even for float64, as in Paddle.
           total +=
-              dy[index] / static_cast<T>(s.Count(s.down().Window(row), s.across().Window(column)));
+              dy[index] *
+              (1 / static_cast<float>(s.Count(s.down().Window(row), s.across().Window(column))));
         } else if (picked[index] == i) {
           total += dy[index];
         }

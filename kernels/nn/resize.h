@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <type_traits>
 
 #include "framework/device/context.h"
 #include "framework/device/dnn.h"
@@ -11,11 +10,11 @@ namespace oarlock {
 
 // Where output positions fall in the input, along one axis.
 struct ResizeAxis {
-  int64_t size;   // of the input
-  float ratio;    // input positions for each output position
-  float nudge;    // 0.5 rounds to the nearest position
-  bool centered;  // positions are the centres of pixels
-  bool blends;
+  int64_t size;           // of the input
+  float ratio;            // input positions for each output position
+  float nudge = 0;        // 0.5 rounds to the nearest position
+  bool centered = false;  // positions are the centres of pixels
+  bool blends = false;
 };
 
 // An output position blends two input positions. Neither falls as the output position rises.
@@ -93,7 +92,7 @@ struct ResizeBilinear : ResizeNearest<T> {
   }
 };
 
-// The output positions along one axis that blend each input position.
+// Finds, for each input position along one axis, the first output position that may blend it.
 struct Readers {
   const Blend* blends;
   int64_t count;
@@ -113,7 +112,7 @@ struct Readers {
 };
 
 template <class T>
-struct ResizeGrad : ImageMatrix {
+struct GatherResized : ImageMatrix {
   Images out;
   Readers down, across;
   const T* dy;
@@ -143,6 +142,34 @@ inline Readers ReadersOf(Context& context, const ResizeAxis& axis, int64_t outpu
                         context.Scratch<int64_t>(axis.size)};
   context.ForEach(axis.size, readers, 20);
   return readers;
+}
+
+struct ResizePass {
+  Images out;
+  ResizeAxis down, across;
+
+  Images in() const { return {out.n, out.c, down.size, across.size, out.channels_last}; }
+};
+
+template <class T>
+void Resize(Context& context, const ResizePass& pass, const T* x, T* y) {
+  const ResizeNearest<T> nearest{ImageMatrix::Of(pass.out),
+                                 pass.in(),
+                                 BlendsOf(context, pass.down, pass.out.h),
+                                 BlendsOf(context, pass.across, pass.out.w),
+                                 x,
+                                 y};
+  if (!pass.down.blends) return context.ForEach(pass.out.numel(), nearest);
+  context.ForEach(pass.out.numel(), ResizeBilinear<T>{nearest}, 16);
+}
+
+template <class T>
+void ResizeGrad(Context& context, const ResizePass& pass, const T* dy, T* dx) {
+  context.ForEach(pass.in().numel(),
+                  GatherResized<T>{ImageMatrix::Of(pass.in()), pass.out,
+                                   ReadersOf(context, pass.down, pass.out.h),
+                                   ReadersOf(context, pass.across, pass.out.w), dy, dx},
+                  30);
 }
 
 }  // namespace oarlock

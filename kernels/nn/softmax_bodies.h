@@ -22,8 +22,8 @@ struct Lines : AxisView {
 };
 
 template <class T>
-OARLOCK_HD T SoftmaxWeight(T shifted) {
-  return std::exp(shifted < kLowestLogit ? T{kLowestLogit} : shifted);
+OARLOCK_HD T ShiftedLogit(T logit, T largest) {
+  return logit - largest < kLowestLogit ? T{kLowestLogit} : logit - largest;
 }
 
 template <class T>
@@ -49,7 +49,7 @@ struct LineWeight : Summing<T> {
 
   OARLOCK_HD int64_t Length(int64_t) const { return lines.size; }
   OARLOCK_HD T Load(int64_t line, int64_t j) const {
-    return SoftmaxWeight(x[lines.Index(line, j)] - largest[line]);
+    return std::exp(ShiftedLogit(x[lines.Index(line, j)], largest[line]));
   }
   OARLOCK_HD void Store(int64_t line, T total) const { weight[line] = total; }
 };
@@ -65,8 +65,8 @@ struct SoftmaxShares {
 
   OARLOCK_HD void operator()(int64_t i) const {
     const int64_t line = lines.LineOf(i);
-    const T shifted = x[i] - largest[line];
-    y[i] = log ? shifted - std::log(weight[line]) : SoftmaxWeight(shifted) / weight[line];
+    const T shifted = ShiftedLogit(x[i], largest[line]);
+    y[i] = log ? shifted - std::log(weight[line]) : std::exp(shifted) / weight[line];
   }
 };
 

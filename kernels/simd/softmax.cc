@@ -92,12 +92,13 @@ void SoftmaxForward(AxisView shape, bool log, const float* x, float* y) {
     for (int64_t j = 0; j < strip.vectors; ++j)
       largest = hn::Max(largest, strip.Load(x, j, -INFINITY));
     largest = strip.Max(largest);
+    const Vector lowest = hn::Set(kTag, kLowestLogit);
     // Unused lanes add e^-64 to a total of at least 1, which changes nothing.
     Vector total = hn::Zero(kTag);
     for (int64_t j = 0; j < strip.vectors; ++j) {
-      const Vector shifted = hn::Sub(strip.Load(x, j, -INFINITY), largest);
-      const Vector weight =
-          KeepNaN(shifted, hn::Exp(kTag, hn::Max(shifted, hn::Set(kTag, kLowestLogit))));
+      const Vector below = hn::Sub(strip.Load(x, j, -INFINITY), largest);
+      const Vector shifted = hn::IfThenElse(hn::Lt(below, lowest), lowest, below);
+      const Vector weight = KeepNaN(shifted, hn::Exp(kTag, shifted));
       total = hn::Add(total, weight);
       strip.Store(log ? shifted : weight, y, j);
     }

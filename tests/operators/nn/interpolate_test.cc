@@ -28,10 +28,12 @@ OARLOCK_OP_TESTS(Interpolate) {
         .Attr("out_w", 7)
         .Out("Out", Shape({2, 2, 7, 2}));
   }
-  Row("nearest_interp")
-      .In("X", Noise({1, 1, 2, 2}))
-      .Out("Out")
-      .Fails("must be a positive height and width");
+  Row("nearest_interp_v2")
+      .In("X", F32({1, 1, 2, 1, 2}, {1, 2, 3, 4}))
+      .Attr("align_corners", false)
+      .Attr("scale", std::vector<float>{2, 1, 0.5})
+      .Out("Out", F32({1, 1, 4, 1, 1}, {1, 1, 3, 3}));
+  Row("nearest_interp").In("X", Noise({1, 1, 2, 2})).Out("Out").Fails("must be 2 positive numbers");
 }
 
 }  // namespace oarlock::harness

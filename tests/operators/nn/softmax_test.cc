@@ -13,6 +13,10 @@ OARLOCK_OP_TESTS(Softmax) {
   Row("log_softmax")
       .In("X", x)
       .Out("Out", F32({2, 2}, {std::log(0.25), std::log(0.75), std::log(0.5), std::log(0.5)}));
+  Row("log_softmax")
+      .In("X", F32({1, 2}, {0, 100}))
+      .Out("Out", F32({1, 2}, {-64, 0}))
+      .Grad("X", F32({1, 2}, {1, -1}));
   // Each way in which lines lie in vectors, and an axis long enough for the libraries.
   for (const Dims& dims : {Dims{19, 2}, Dims{3, 37}, Dims{2, 3, 21}, Dims{1, 257}}) {
     for (const char* type : {"softmax", "log_softmax"})
