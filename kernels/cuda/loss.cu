@@ -17,7 +17,7 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<HardCrossEntropyGrad, float, double>();
   b.Add<SoftCrossEntropy, float, double>();
   b.Add<SoftCrossEntropyGrad, float, double>();
-  b.Add<SpreadOverSoftmax, float, double>();
+  b.Add<DropIgnored, float, double>();
   b.Add<LikelihoodLoss, float, double>();
   b.Add<LikelihoodLossGrad, float, double>();
   b.Add<PairwiseRankingLoss, float, double>();

@@ -98,18 +98,15 @@ struct SoftCrossEntropyGrad {
   }
 };
 
-// The part of the logits' gradient that every class has.
+// The gradient of each loss, or 0 where its label is ignored.
 template <class T>
-struct SpreadOverSoftmax {
-  int64_t width;  // the classes
+struct DropIgnored {
   HardLabels labels;
-  const T* softmax;
   const T* dloss;
-  T* dx;
+  T* kept;
 
-  OARLOCK_HD void operator()(int64_t item, int64_t j) const {
-    const int64_t i = ClassAt(labels.shape, item, j);
-    dx[i] = softmax[i] * (labels.Counts(item) ? dloss[item] : 0);
+  OARLOCK_HD void operator()(int64_t item) const {
+    kept[item] = labels.Counts(item) ? dloss[item] : 0;
   }
 };
 

@@ -2,6 +2,7 @@
 
 #include "framework/op/registry.h"
 #include "kernels/loss/pointwise.h"
+#include "kernels/math/binary.h"
 #include "kernels/math/fold.h"
 #include "kernels/nn/softmax.h"
 #include "operators/sparse/checked_ids.h"
@@ -59,8 +60,14 @@ struct ClassLoss : OperatorWithKernel {
                                                                 f.Read<T>(label), mass, dloss, dx});
     }
     const HardLabels labels = Labels(f, x.grad);
-    of_logits ? f.ForEach(f.numel(x.grad), SpreadOverSoftmax<T>{shape.size, labels, p, dloss, dx})
-              : f.context().Zero(dx, f.numel(x.grad));
+    if (of_logits) {
+      T* kept = f.Scratch<T>(f.numel(label));
+      f.ForEach(f.numel(label), DropIgnored<T>{labels, dloss, kept});
+      const Dims dims{shape.outer, shape.size, shape.inner};
+      ApplyBinary<T>(f, Binary::kMul, Walk::Broadcast(dims, dims, dims.With(1, 1)), p, kept, dx);
+    } else {
+      f.context().Zero(dx, f.numel(x.grad));
+    }
     f.ForEach(f.numel(label),
               HardCrossEntropyGrad<T>{labels, of_logits ? nullptr : p, matched, dloss, dx});
   }

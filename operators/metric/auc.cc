@@ -37,8 +37,9 @@ struct Auc final : OperatorWithKernel {
     c.Require(predict, c.dims(predict)[1] != 0 && c.dims(predict)[1] <= 2,
               "must have 1 or 2 columns");
     c.RequireNumel(label, c.dims(predict)[0]);
-    if (steps == 0 || c.numel(positives_in) != steps * buckets()) {
-      c.RequireNumel(positives_in, (steps + 1) * buckets() + (steps > 0 ? 1 : 0));
+    // Paddle's layers differ on whether the state has room for a sum and a count of batches.
+    if (c.numel(positives_in) != (steps + 1) * buckets() + 1) {
+      c.RequireNumel(positives_in, std::max<int64_t>(steps, 1) * buckets());
     }
     c.RequireNumel(negatives_in, c.numel(positives_in));
     c.Set(auc, DataType::kFloat64, {});

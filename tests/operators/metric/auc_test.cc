@@ -37,6 +37,10 @@ OARLOCK_OP_TESTS(Auc) {
       .Out("StatPosOut", I64({2, 3}, {2, 0, 0, 0, 1, 1}))
       .Out("StatNegOut");
   auc(0, I64({4}, {0}), I64({4}, {0}))
+      .Out("AUC", F64({}, {3.5 / 4}))
+      .Out("StatPosOut", I64({4}, {0, 1, 1, 0}))
+      .Out("StatNegOut");
+  auc(0, I64({5}, {0}), I64({5}, {0}))
       .Out("AUC")
       .Out("StatPosOut")
       .Out("StatNegOut")
