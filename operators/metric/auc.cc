@@ -43,6 +43,13 @@ struct Auc final : OperatorWithKernel {
     }
     c.RequireNumel(negatives_in, c.numel(positives_in));
     c.Set(auc, DataType::kFloat64, {});
+    DropSpareCount(c);
+  }
+
+  // As in Paddle, state without a window loses the room for a count.
+  void DropSpareCount(ShapeContext& c) const {
+    if (steps > 0 || c.numel(positives) <= buckets()) return;
+    for (const Slot state : {positives, negatives}) c.Set(state, DataType::kInt64, {1, buckets()});
   }
 
   // Returns the histogram of the window.
@@ -72,6 +79,7 @@ struct Auc final : OperatorWithKernel {
       if (auc) AreaUnderCurve(f, all_positives, all_negatives, buckets(), f.Write<double>(auc));
     };
     if (steps == 0) {
+      DropSpareCount(f);
       count(f.Write<int64_t>(positives), f.Write<int64_t>(negatives));
       return finish(f.Read<int64_t>(positives), f.Read<int64_t>(negatives));
     }

@@ -38,7 +38,7 @@ OARLOCK_OP_TESTS(Auc) {
       .Out("StatNegOut");
   auc(0, I64({4}, {0}), I64({4}, {0}))
       .Out("AUC", F64({}, {3.5 / 4}))
-      .Out("StatPosOut", I64({4}, {0, 1, 1, 0}))
+      .Out("StatPosOut", I64({1, 3}, {0, 1, 1}))
       .Out("StatNegOut");
   auc(0, I64({5}, {0}), I64({5}, {0}))
       .Out("AUC")
