@@ -127,7 +127,7 @@ class Lowering {
 
   void Finish(Step& step) {
     for (const Use& use : step.op->inputs()) {
-      if (!use.spec->any_kind && graph_.values[use.slot->index].may_be_unset)
+      if (!use.spec->any_kind && !use.spec->may_be_unset && graph_.values[use.slot->index].may_be_unset)
         step.must_be_set.push_back(use);
     }
     steps_.push_back(std::move(step));

@@ -14,9 +14,9 @@ struct SlotsOp : OperatorWithKernel {
     s.Input("Ids", ids, "one id in each row").As(DataType::kInt64);
     Names names;
     s.Attr("pooltypes", names, {}, "for each of Ids: SUM, AVERAGE, SQRT, or NONE for no pooling");
-    const Names known = {"SUM", "AVERAGE", "SQRT", "NONE"};
+    const std::array<std::string_view, 4> known = {"SUM", "AVERAGE", "SQRT", "NONE"};
     for (const std::string& name : names) {
-      const auto found = std::ranges::find(known, name);
+      const auto * const found = std::ranges::find(known, name);
       Require(found != known.end(), "attribute pooltypes holds ", Quoted(name));
       poolings.push_back(name == "NONE"
                              ? std::nullopt
