@@ -77,6 +77,11 @@ set_target_properties(oarlock_cli PROPERTIES OUTPUT_NAME oarlock)
 target_link_libraries(oarlock_cli PRIVATE oarlock gflags glog::glog absl::strings absl::str_format nlohmann_json::nlohmann_json)
 target_link_options(oarlock_cli PRIVATE -Wl,--as-needed)
 
+oarlock_sources(sources tests/harness/*.cc)
+add_library(oarlock_harness STATIC ${sources})
+target_compile_options(oarlock_harness PRIVATE -O0)
+target_link_libraries(oarlock_harness PUBLIC oarlock GTest::gtest)
+
 if(OARLOCK_CUDA)
   include(cmake/cuda-module.cmake)
 endif()

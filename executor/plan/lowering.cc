@@ -127,7 +127,8 @@ class Lowering {
 
   void Finish(Step& step) {
     for (const Use& use : step.op->inputs()) {
-      if (!use.spec->any_kind && !use.spec->may_be_unset && graph_.values[use.slot->index].may_be_unset)
+      if (!use.spec->any_kind && !use.spec->may_be_unset &&
+          graph_.values[use.slot->index].may_be_unset)
         step.must_be_set.push_back(use);
     }
     steps_.push_back(std::move(step));
@@ -155,11 +156,12 @@ class Lowering {
       return Finish(step);
     }
     graph_.Infer(step);
+    const bool on_host =
+        view != nullptr ? FormOf(view->source().index).on_host : WorksOnControlValues(*step.op);
     for (const Use& use : step.op->outputs()) {
-      SetForm(use.slot->index,
-              use.spec->host || (view != nullptr && FormOf(view->source().index).on_host),
-              Layout::kPlain);
-      borrowed_.insert(use.slot->index);
+      const bool stays = on_host && (view != nullptr || use.spec->any_kind);
+      SetForm(use.slot->index, use.spec->host || stays, Layout::kPlain);
+      if (!use.spec->any_kind) borrowed_.insert(use.slot->index);
     }
     Finish(step);
   }

@@ -12,12 +12,15 @@ constexpr int64_t kMostElements = int64_t{1} << 22;
 int64_t IndexOf(const Frame& f, Slot index) {
   f.RequireNumel(index, 1);
   const auto at = f.tensor(index).ToScalar<int64_t>();
-  Require(at >= 0 && at < kMostElements, f.NameOf(index), " is ", at, ", which is outside [0, ", kMostElements, ')');
+  Require(at >= 0 && at < kMostElements, f.NameOf(index), " is ", at, ", which is outside [0, ",
+          kMostElements, ')');
   return at;
 }
 
 // In the static check an array has one element, which stands for all.
-DataType ElementType(const ShapeContext& c, Slot array) { return c.variable(array).Get<TensorArray>().at(0).dtype(); }
+DataType ElementType(const ShapeContext& c, Slot array) {
+  return c.variable(array).Get<TensorArray>().at(0).dtype();
+}
 
 struct CreateArray final : OperatorBase {
   Out out;
@@ -30,7 +33,8 @@ struct CreateArray final : OperatorBase {
   void InferShape(ShapeContext& c) const override {
     const OpSite& site = schema().site();
     const VarDesc* declared = site.program->FindVar(site.block, outputs()[0].variable);
-    Require(declared != nullptr && declared->kind == VarKind::kTensorArray, "its output must be declared as an array");
+    Require(declared != nullptr && declared->kind == VarKind::kTensorArray,
+            "its output must be declared as an array");
     c.mutable_variable(out) = declared->Prototype();
   }
   void Run(Frame& f) const override { f.mutable_variable(out).Clear(); }
@@ -42,14 +46,19 @@ struct WriteToArray final : OperatorBase {
   bool adds = false;
 
   void Describe(Schema& s) override {
-    s.Doc("Stores X as element I of the array, which grows as needed. An array of gradients adds it instead.");
+    s.Doc(
+        "Stores X as element I of the array, which grows as needed. An array of gradients adds it "
+        "instead.");
     s.Input("X", x).Grad();
     s.Input("I", index).Host();
     s.Output("Out", out, "the array").AnyKind().Grad();
-    adds = s.desc() != nullptr && s.desc()->OnlyOutput("Out").find(kGradSuffix) != std::string::npos;
+    adds =
+        s.desc() != nullptr && s.desc()->OnlyOutput("Out").find(kGradSuffix) != std::string::npos;
     s.GradientOps([](const OpDesc& forward, GradientBuilder& builder) {
       builder.Emit({"read_from_array",
-                    {{"X", {GradName(forward.OnlyOutput("Out"))}}, {"I", forward.Input("I")}, {"X_W", forward.Input("X")}},
+                    {{"X", {GradName(forward.OnlyOutput("Out"))}},
+                     {"I", forward.Input("I")},
+                     {"X_W", forward.Input("X")}},
                     {{"Out", {GradName(forward.OnlyInput("X"))}}}});
     });
   }
@@ -76,7 +85,11 @@ struct ReadFromArray final : OperatorBase {
     s.Doc("Element I of the array.");
     s.Input("X", array).AnyKind().Grad();
     s.Input("I", index).Host();
-    s.Input("X_W", written, "makes this the gradient of writing X_W: it takes the element out, or gives zeros if there is none").Optional().ShapeOnly();
+    s.Input("X_W", written,
+            "makes this the gradient of writing X_W: it takes the element out, or gives zeros if "
+            "there is none")
+        .Optional()
+        .ShapeOnly();
     s.Output("Out", out).Grad();
     s.GradientOps([](const OpDesc& forward, GradientBuilder& builder) {
       builder.Emit({"write_to_array",
@@ -93,11 +106,13 @@ struct ReadFromArray final : OperatorBase {
     const int64_t at = IndexOf(f, index);
     Tensor& result = f.mutable_tensor(out);
     if (at < std::ssize(elements) && elements[at].has_value()) {
-      Require(elements[at].dtype() == result.dtype(), "element ", at, " is ", elements[at].dtype(), " where ", result.dtype(), " was expected");
+      Require(elements[at].dtype() == result.dtype(), "element ", at, " is ", elements[at].dtype(),
+              " where ", result.dtype(), " was expected");
       result = written ? std::exchange(elements[at], {}) : elements[at];
       return;
     }
-    Require(static_cast<bool>(written), "element ", at, " was never written; the array has ", elements.size());
+    Require(static_cast<bool>(written), "element ", at, " was never written; the array has ",
+            elements.size());
     result.set_place(f.context().place());
     SetZerosLike(f, f.mutable_variable(out), f.variable(written));
   }
@@ -140,8 +155,11 @@ struct JoinArray final : OperatorBase {
     s.Output("Out", out).Grad();
     s.Output("OutIndex", sizes, "int32: each element's size along the axis").Optional().Host();
     s.GradientOps([](const OpDesc& forward, GradientBuilder& builder) {
-      builder.Emit({"tensor_array_to_tensor_grad", {{"X", forward.Input("X")}, {"Out@GRAD", {GradName(forward.OnlyOutput("Out"))}}},
-                    {{"X@GRAD", {GradName(forward.OnlyInput("X"))}}}, forward.attrs});
+      builder.Emit(
+          {"tensor_array_to_tensor_grad",
+           {{"X", forward.Input("X")}, {"Out@GRAD", {GradName(forward.OnlyOutput("Out"))}}},
+           {{"X@GRAD", {GradName(forward.OnlyInput("X"))}}},
+           forward.attrs});
     });
   }
   void InferShape(ShapeContext& c) const override {
@@ -158,12 +176,15 @@ struct JoinArray final : OperatorBase {
   }
 
   Dims JoinedDims(const TensorArray& elements, DataType dtype) const {
-    Require(!elements.empty() && !DimsOf(elements[0]).empty(), "the array has no elements, or they are scalars");
+    Require(!elements.empty() && !DimsOf(elements[0]).empty(),
+            "the array has no elements, or they are scalars");
     const int at = DimsOf(elements[0]).Axis(axis);
     Dims dims = DimsOf(elements[0]).With(at, 0);
     for (const Tensor& element : elements) {
-      Require(element.has_value() && element.dtype() == dtype && DimsOf(element).With(at, dims[at]) == dims,
-              "element ", &element - elements.data(), ", a ", element, ", does not fit the first, a ", elements[0]);
+      Require(element.has_value() && element.dtype() == dtype &&
+                  DimsOf(element).With(at, dims[at]) == dims,
+              "element ", &element - elements.data(), ", a ", element,
+              ", does not fit the first, a ", elements[0]);
       dims[at] += DimsOf(element)[at];
     }
     return dims;
@@ -182,11 +203,14 @@ struct JoinArray final : OperatorBase {
       const Dims box = DimsOf(element);
       if (grad) {
         element = Tensor(element.dtype(), element.dims(), f.context().place());
-        StridedCopy(f, size, box, Advanced(f.ReadBytes(grad), start), dims.Strides(), element.mutable_raw(), box.Strides());
+        StridedCopy(f, size, box, Advanced(f.ReadBytes(grad), start), dims.Strides(),
+                    element.mutable_raw(), box.Strides());
       } else {
-        StridedCopy(f, size, box, element.raw(), box.Strides(), Advanced(f.WriteBytes(out), start), dims.Strides());
+        StridedCopy(f, size, box, element.raw(), box.Strides(), Advanced(f.WriteBytes(out), start),
+                    dims.Strides());
       }
-      if (sizes) f.Write<int32_t>(sizes)[&element - elements.data()] = static_cast<int32_t>(box[at]);
+      if (sizes)
+        f.Write<int32_t>(sizes)[&element - elements.data()] = static_cast<int32_t>(box[at]);
       start += box[at] * dims.Strides()[at] * size;
     }
     if (grad) f.mutable_variable(out) = std::move(elements);

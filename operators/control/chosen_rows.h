@@ -7,7 +7,9 @@
 
 namespace oarlock {
 
-inline int64_t RowBytes(const Tensor& tensor) { return DimMul(tensor.dims().width(), SizeOf(tensor.dtype())); }
+inline int64_t RowBytes(const Tensor& tensor) {
+  return DimMul(tensor.dims().width(), SizeOf(tensor.dtype()));
+}
 
 // The number of top-level sequences, or of rows if there is no LoD.
 inline int64_t CountItems(const Tensor& tensor) {
@@ -16,7 +18,8 @@ inline int64_t CountItems(const Tensor& tensor) {
 }
 
 // The LoD and the rows of those items, in the order given.
-inline std::pair<LoD, std::vector<int64_t>> ChooseItems(const LoD& lod, std::span<const int64_t> items) {
+inline std::pair<LoD, std::vector<int64_t>> ChooseItems(const LoD& lod,
+                                                        std::span<const int64_t> items) {
   if (lod.empty()) return {lod, {items.begin(), items.end()}};
   return lod.Gather(items);
 }

@@ -13,13 +13,15 @@ bool IsTrue(const Variable& condition) {
   return Within("its condition", [&] { return condition.Get<Tensor>().ToScalar<bool>(); });
 }
 
-void MakeGradient(const OpDesc& forward, GradientBuilder& builder, const Names& shared, const Names& written) {
+void MakeGradient(const OpDesc& forward, GradientBuilder& builder, const Names& shared,
+                  const Names& written) {
   const bool loop = forward.type == "while";
   const auto carries = [&](const std::string& name) {
     const VarDesc* var = builder.program().FindVar(builder.block(), name);
     return var != nullptr && IsFloat(var->type.dtype) && !var->stop_gradient;
   };
-  // What one turn writes, the next may read, so its gradient is needed even if no one outside wants it.
+  // What one turn writes, the next may read, so its gradient is needed even if no one outside wants
+  // it.
   Names inner_inputs, inner_outputs, inputs, input_grads, output_grads;
   for (const std::string& name : shared) {
     const bool is_written = std::ranges::count(written, name) > 0 && carries(name);
@@ -37,10 +39,11 @@ void MakeGradient(const OpDesc& forward, GradientBuilder& builder, const Names& 
     const VarDesc* grad = builder.program().FindVar(block, GradName(name));
     if (grad != nullptr && grad->kind == VarKind::kSelectedRows) builder.SetSparse(name);
   }
-  builder.Emit({forward.type + "_grad",
-                {{input_slot, inputs}, {"Out@GRAD", output_grads}, {scope_slot, forward.Output(scope_slot)}},
-                {{GradName(input_slot), input_grads}},
-                {{"sub_block", Attribute::BlockIndex(block)}}});
+  builder.Emit(
+      {forward.type + "_grad",
+       {{input_slot, inputs}, {"Out@GRAD", output_grads}, {scope_slot, forward.Output(scope_slot)}},
+       {{GradName(input_slot), input_grads}},
+       {{"sub_block", Attribute::BlockIndex(block)}}});
 }
 
 class Loop final : public BlockOperator {
@@ -59,15 +62,24 @@ class Loop final : public BlockOperator {
       s.Doc("Runs its sub-block for as long as Condition, which the block updates, is true.");
       s.Input("Condition", conditions_, "one bool").AnyKind();
     } else {
-      s.Doc("Runs its sub-block if Cond is true. Otherwise its outputs keep their values, if they had any.");
+      s.Doc(
+          "Runs its sub-block if Cond is true. Otherwise its outputs keep their values, if they "
+          "had any.");
       s.Input("Cond", conditions_, "one bool").AnyKind();
-      s.Input("Input", tested_, "without a scalar condition, the block runs if none of these is empty").Optional().ShapeOnly().AnyKind().MayBeUnset();
+      s.Input("Input", tested_,
+              "without a scalar condition, the block runs if none of these is empty")
+          .Optional()
+          .ShapeOnly()
+          .AnyKind()
+          .MayBeUnset();
       s.Attr("is_scalar_condition", scalar_, false);
     }
     s.Input("X", before_).Implicit(shared_).Optional().MayBeUnset().AnyKind().Grad();
     s.Output("Out", after_).Implicit(written_).Optional().MayBeUnset().AnyKind().Grad();
     s.Output(repeats_ ? "StepScopes" : "Scope", scopes_, "for the gradient op").AnyKind();
-    s.GradientOps([this](const OpDesc& forward, GradientBuilder& builder) { MakeGradient(forward, builder, shared_, written_); });
+    s.GradientOps([this](const OpDesc& forward, GradientBuilder& builder) {
+      MakeGradient(forward, builder, shared_, written_);
+    });
     if (names_.program != nullptr && HasSideEffects(*names_.program, names_.index)) s.SideEffect();
   }
 
@@ -78,18 +90,24 @@ class Loop final : public BlockOperator {
     for (size_t i = 0; i < shared_.size(); ++i) {
       const bool writes = i < written_.size();
       const bool reads = before_[i] && names_.Reads(shared_[i]);
-      if (reads) request.inputs.push_back({shared_[i], writes && repeats_ ? Varying(c.variable(before_[i])) : c.variable(before_[i])});
+      if (reads)
+        request.inputs.push_back({shared_[i], writes && repeats_ ? Varying(c.variable(before_[i]))
+                                                                 : c.variable(before_[i])});
       if (!writes) continue;
       const bool placed = before_[i] && c.variable(before_[i]).has_tensor();
-      request.results.push_back({shared_[i], placed ? std::optional(c.tensor(before_[i]).place()) : std::nullopt});
+      request.results.push_back(
+          {shared_[i], placed ? std::optional(c.tensor(before_[i]).place()) : std::nullopt});
     }
     body_ = CompileForward(names_, request, compile);
     for (size_t i = 0; i < shared_.size(); ++i) {
-      const Shared& slots = slots_.emplace_back(body_->AtStart(shared_[i]), i < written_.size() ? body_->AtEnd(shared_[i]) : Slot());
+      const Shared& slots = slots_.emplace_back(
+          body_->AtStart(shared_[i]), i < written_.size() ? body_->AtEnd(shared_[i]) : Slot());
       if (!slots.at_end) continue;
       const Variable& result = body_->block->Prototype(slots.at_end);
       if (before_[i] && result.has_tensor()) {
-        c.Require(before_[i], c.variable(before_[i]).Is<Tensor>() == result.Is<Tensor>() && c.dtype(before_[i]) == result.tensor().dtype(),
+        c.Require(before_[i],
+                  c.variable(before_[i]).Is<Tensor>() == result.Is<Tensor>() &&
+                      c.dtype(before_[i]) == result.tensor().dtype(),
                   "must be of the type that the block writes, ", result);
       }
       if (after_[i]) c.mutable_variable(after_[i]) = before_[i] ? Varying(result) : result;
@@ -97,7 +115,8 @@ class Loop final : public BlockOperator {
     c.mutable_variable(scopes_).Become<ResourceHandle>() = std::make_shared<Turns>(body_);
     if (!repeats_) return;
     condition_at_end_ = body_->AtEnd(desc().OnlyInput("Condition"));
-    Require(static_cast<bool>(condition_at_end_), "its block never updates the condition, so the loop could not end");
+    Require(static_cast<bool>(condition_at_end_),
+            "its block never updates the condition, so the loop could not end");
   }
 
   void Run(Frame& f) const override {
@@ -119,8 +138,10 @@ class Loop final : public BlockOperator {
       last = &frame;
     }
     for (size_t i = 0; i < after_.size(); ++i) {
-      if (!after_[i] || current(i) == &f.variable(after_[i])) continue;  // an array is changed in place
-      current(i) != nullptr ? f.Assign(f.mutable_variable(after_[i]), *current(i)) : f.mutable_variable(after_[i]).Clear();
+      if (!after_[i] || current(i) == &f.variable(after_[i]))
+        continue;  // an array is changed in place
+      current(i) != nullptr ? f.Assign(f.mutable_variable(after_[i]), *current(i))
+                            : f.mutable_variable(after_[i]).Clear();
     }
   }
 
@@ -136,13 +157,16 @@ class Loop final : public BlockOperator {
   static bool HasSideEffects(const Program& program, int block) {
     return std::ranges::any_of(program.blocks[block].ops, [&](const OpDesc& op) {
       const OpInfo* info = Registry::Get().Find(op.type);
-      return (info != nullptr && info->schema().side_effect) || (op.sub_block() > block && HasSideEffects(program, op.sub_block()));
+      return (info != nullptr && info->schema().side_effect) ||
+             (op.sub_block() > block && HasSideEffects(program, op.sub_block()));
     });
   }
 
   bool Starts(const Frame& f) const {
     if (repeats_ || scalar_) return IsTrue(f.variable(conditions_[0]));
-    return std::ranges::all_of(tested_, [&](Slot slot) { return !slot || !f.variable(slot).has_tensor() || f.numel(slot) > 0; });
+    return std::ranges::all_of(tested_, [&](Slot slot) {
+      return !slot || !f.variable(slot).has_tensor() || f.numel(slot) > 0;
+    });
   }
 
   InList conditions_, tested_, before_;

@@ -1,6 +1,6 @@
 // The gradient of `while` and `conditional_block`. The gradient of a variable that the block writes
-// is carried from turn to turn; that of one which it only reads is added up over the turns; and those
-// of arrays are changed in place.
+// is carried from turn to turn; that of one which it only reads is added up over the turns; and
+// those of arrays are changed in place.
 #include <algorithm>
 
 #include "framework/op/registry.h"
@@ -44,17 +44,22 @@ class LoopGradient final : public BlockOperator {
       if (backward.Writes(name) && backward.Reads(name)) {
         request.inputs.push_back({name, value});
         request.results.push_back({name, value.tensor().place()});
-        carries.emplace_back(name, Carry{.value = slot, .is_counter = true, .on_host = value.tensor().place().on_host()});
+        carries.emplace_back(
+            name,
+            Carry{.value = slot, .is_counter = true, .on_host = value.tensor().place().on_host()});
       }
       const std::string grad = GradName(name);
       const size_t incoming = std::ranges::find(incoming_names_, grad) - incoming_names_.begin();
       if (backward.Reads(grad)) request.inputs.push_back({grad, Placed(Varying(value), device)});
       if (backward.Writes(grad) && forward.AtStart(name)) request.results.push_back({grad, device});
-      carries.emplace_back(grad, Carry{.value = slot, .from = incoming < incoming_.size() ? incoming_[incoming] : Slot()});
+      carries.emplace_back(
+          grad,
+          Carry{.value = slot, .from = incoming < incoming_.size() ? incoming_[incoming] : Slot()});
     }
     for (size_t i = 0; i < grads_.size(); ++i) {
       const std::string grad = GradName(x_names_[i]);
-      if (grads_[i] && backward.Writes(grad) && !gradient_.forward.Writes(x_names_[i])) request.results.push_back({grad, device});
+      if (grads_[i] && backward.Writes(grad) && !gradient_.forward.Writes(x_names_[i]))
+        request.results.push_back({grad, device});
     }
     gradient_.Compile(turns, request, compile);
 
@@ -68,11 +73,14 @@ class LoopGradient final : public BlockOperator {
     for (size_t i = 0; i < grads_.size(); ++i) {
       if (!grads_[i] || backward.IsArray(x_names_[i])) continue;
       const std::string grad = GradName(x_names_[i]);
-      const size_t carry = std::ranges::find(carries, grad, &decltype(carries)::value_type::first) - carries.begin();
+      const size_t carry =
+          std::ranges::find(carries, grad, &decltype(carries)::value_type::first) - carries.begin();
       const Slot part = compiled.AtEnd(grad);
-      outputs_.push_back({grads_[i], xs_[i], forward.AtStart(x_names_[i]), carry < carries.size() ? Slot() : part, carry});
+      outputs_.push_back({grads_[i], xs_[i], forward.AtStart(x_names_[i]),
+                          carry < carries.size() ? Slot() : part, carry});
       if (!part && !xs_[i]) Fail("input ", Quoted(x_names_[i]), " is missing");
-      c.mutable_variable(grads_[i]) = Placed(part ? compiled.block->Prototype(part) : c.variable(xs_[i]), device);
+      c.mutable_variable(grads_[i]) =
+          Placed(part ? compiled.block->Prototype(part) : c.variable(xs_[i]), device);
     }
   }
 
@@ -83,7 +91,8 @@ class LoopGradient final : public BlockOperator {
       const Carry& carry = carries_[i];
       carried[i].set_place(carry.on_host ? Place() : f.worker().device.place());
       if (carry.from) f.Assign(carried[i], f.variable(carry.from));
-      if (carry.is_counter && turns.count() > 0) f.Assign(carried[i], turns.At(turns.count() - 1).variable(carry.value));
+      if (carry.is_counter && turns.count() > 0)
+        f.Assign(carried[i], turns.At(turns.count() - 1).variable(carry.value));
     }
     for (const Output& output : outputs_) f.mutable_variable(output.grad).Clear();
     for (int64_t turn = turns.count() - 1; turn >= 0; --turn) RunTurn(f, turns, turn, carried);
@@ -92,7 +101,9 @@ class LoopGradient final : public BlockOperator {
       if (output.carry < carried.size()) f.Assign(grad, carried[output.carry]);
       if (grad.has_value()) continue;
       const bool ran = turns.count() > 0 && output.first_value;
-      if (ran || output.value) SetZerosLike(f, grad, ran ? turns.At(0).variable(output.first_value) : f.variable(output.value));
+      if (ran || output.value)
+        SetZerosLike(f, grad,
+                     ran ? turns.At(0).variable(output.first_value) : f.variable(output.value));
     }
   }
 
@@ -115,9 +126,11 @@ class LoopGradient final : public BlockOperator {
 
   void FindNames(const OpDesc& desc, const std::string& x) {
     x_names_ = desc.Input(x);
-    Require(desc.Output(GradName(x)).size() <= x_names_.size(), "it has more gradients than inputs");
+    Require(desc.Output(GradName(x)).size() <= x_names_.size(),
+            "it has more gradients than inputs");
     if (incoming_names_.empty()) incoming_names_ = desc.Input("Out@GRAD");
-    Require(incoming_names_.size() == desc.Input("Out@GRAD").size(), "attribute original_output_grad must name each of Out@GRAD");
+    Require(incoming_names_.size() == desc.Input("Out@GRAD").size(),
+            "attribute original_output_grad must name each of Out@GRAD");
     const BlockNames& backward = gradient_.backward;
     for (const std::string& name : backward.flow.reads) {
       const std::string of = name.substr(0, name.find(kGradSuffix));
@@ -130,8 +143,8 @@ class LoopGradient final : public BlockOperator {
     }
     for (size_t i = 0; i < desc.Output(GradName(x)).size(); ++i) {
       const std::string& grad = desc.Output(GradName(x))[i];
-      Require(!backward.IsArray(grad) || grad == GradName(x_names_[i]), "the gradient of array ", Quoted(x_names_[i]),
-              " is added up from several loops, which is not implemented");
+      Require(!backward.IsArray(grad) || grad == GradName(x_names_[i]), "the gradient of array ",
+              Quoted(x_names_[i]), " is added up from several loops, which is not implemented");
     }
   }
 
@@ -142,12 +155,14 @@ class LoopGradient final : public BlockOperator {
     }
     for (size_t i = 0; i < carried.size(); ++i) {
       if (!carries_[i].at_start) continue;
-      if (!carried[i].has_value()) SetZerosLike(f, carried[i], turns.At(turn).variable(carries_[i].value));
+      if (!carried[i].has_value())
+        SetZerosLike(f, carried[i], turns.At(turn).variable(carries_[i].value));
       frame.Bind(carries_[i].at_start.index, &carried[i]);
     }
     block().Run(frame);
     for (size_t i = 0; i < carried.size(); ++i) {
-      carries_[i].at_end ? f.Assign(carried[i], frame.variable(carries_[i].at_end)) : carried[i].Clear();
+      carries_[i].at_end ? f.Assign(carried[i], frame.variable(carries_[i].at_end))
+                         : carried[i].Clear();
     }
     for (const Output& output : outputs_) {
       if (output.part) Accumulate(f, f.mutable_variable(output.grad), frame.variable(output.part));

@@ -8,13 +8,17 @@
 namespace oarlock {
 namespace {
 
-const RankTable& TableOf(const ShapeContext& c, Slot slot) { return c.variable(slot).Get<RankTable>(); }
+const RankTable& TableOf(const ShapeContext& c, Slot slot) {
+  return c.variable(slot).Get<RankTable>();
+}
 
 int64_t Longest(const RankTable& table) { return table.items.empty() ? 0 : table.items[0].length; }
 
 // The sequences that have a step `step`.
 int64_t Running(const RankTable& table, int64_t step) {
-  return std::ranges::partition_point(table.items, [&](const RankTable::Item& item) { return item.length > step; }) - table.items.begin();
+  return std::ranges::partition_point(
+             table.items, [&](const RankTable::Item& item) { return item.length > step; }) -
+         table.items.begin();
 }
 
 // The ranked level's offsets.
@@ -29,7 +33,8 @@ std::vector<int64_t> StepOrder(const RankTable& table) {
   const Offsets offsets = OffsetsOf(table);
   std::vector<int64_t> order;
   for (int64_t step = 0; step < Longest(table); ++step) {
-    for (const auto& item : std::span(table.items).first(Running(table, step))) order.push_back(offsets[item.index] + step);
+    for (const auto& item : std::span(table.items).first(Running(table, step)))
+      order.push_back(offsets[item.index] + step);
   }
   return order;
 }
@@ -43,8 +48,10 @@ std::vector<int64_t> Inverse(const std::vector<int64_t>& order) {
 // The gradient is another op from X to Out, with the same rank table.
 Schema::GradientMaker UndoneBy(const char* type) {
   return [type](const OpDesc& forward, GradientBuilder& builder) {
-    builder.Emit({type, {{"X", {GradName(forward.OnlyOutput("Out"))}}, {"RankTable", forward.Input("RankTable")}},
-                  {{"Out", {GradName(forward.OnlyInput("X"))}}}});
+    builder.Emit(
+        {type,
+         {{"X", {GradName(forward.OnlyOutput("Out"))}}, {"RankTable", forward.Input("RankTable")}},
+         {{"Out", {GradName(forward.OnlyInput("X"))}}}});
   };
 }
 
@@ -67,7 +74,8 @@ struct MakeRankTable final : OperatorBase {
     InferShape(f);
     auto& items = f.mutable_variable(out).Become<RankTable>().items;
     items.clear();
-    for (const int64_t length : LengthsFromOffsets(f.lod(x)[level])) items.push_back({std::ssize(items), length});
+    for (const int64_t length : LengthsFromOffsets(f.lod(x)[level]))
+      items.push_back({std::ssize(items), length});
     std::ranges::stable_sort(items, std::greater(), &RankTable::Item::length);
   }
 };
@@ -93,7 +101,8 @@ struct TensorToArray final : OperatorBase {
   Out out;
 
   void Describe(Schema& s) override {
-    s.Doc("Element t of the array holds step t of each sequence that is long enough, in rank order.");
+    s.Doc(
+        "Element t of the array holds step t of each sequence that is long enough, in rank order.");
     s.Input("X", x).Grad();
     s.Input("RankTable", table).AnyKind();
     s.Output("Out", out).AnyKind().Grad();
@@ -109,7 +118,8 @@ struct TensorToArray final : OperatorBase {
     const RankTable& ranks = TableOf(f, table);
     const Tensor items = FromLevel(f.tensor(x), ranks.coarser.levels() + 1);
     const std::vector<int64_t> order = StepOrder(ranks);
-    f.Require(x, CountItems(items) == std::ssize(order), "must have the sequences of the rank table");
+    f.Require(x, CountItems(items) == std::ssize(order),
+              "must have the sequences of the rank table");
     const auto [lod, rows] = ChooseItems(items.lod(), order);
     Tensor steps(items.dtype(), items.dims(), f.context().place());
     steps.set_lod(lod);
@@ -133,13 +143,16 @@ struct ArrayToTensor final : OperatorBase {
     s.Input("RankTable", table).AnyKind();
     s.Output("Out", out).Grad();
     s.GradientOps(UndoneBy("lod_tensor_to_array"));
-    const VarDesc* var = s.desc() != nullptr ? s.site().program->FindVar(s.site().block, s.desc()->OnlyOutput("Out")) : nullptr;
+    const VarDesc* var =
+        s.desc() != nullptr ? s.site().program->FindVar(s.site().block, s.desc()->OnlyOutput("Out"))
+                            : nullptr;
     if (var != nullptr) declared = var->type.dims;
   }
   void InferShape(ShapeContext& c) const override {
     const Tensor& element = c.variable(array).Get<TensorArray>().at(0);
     c.SetUnknown(out, element.dtype());
-    c.mutable_tensor(out).set_lod(LoD::Unknown(TableOf(c, table).coarser.levels() + 1 + element.lod().levels()));
+    c.mutable_tensor(out).set_lod(
+        LoD::Unknown(TableOf(c, table).coarser.levels() + 1 + element.lod().levels()));
   }
 
   // All the steps, one after another. One that was never written, as a gradient may be, is zeros.
@@ -148,14 +161,17 @@ struct ArrayToTensor final : OperatorBase {
     steps.resize(Longest(ranks));
     const auto first = std::ranges::find_if(steps, &Tensor::has_value);
     const Dims model = first != steps.end() ? first->dims() : declared;
-    Require(!model.empty() && model.With(0, 0).known(), "the array is empty or holds scalars, and the dims of Out are not declared");
+    Require(!model.empty() && model.With(0, 0).known(),
+            "the array is empty or holds scalars, and the dims of Out are not declared");
     Dims dims = model.With(0, 0);
     std::vector<LoD> lods;
     for (int64_t step = 0; step < std::ssize(steps); ++step) {
       Tensor& element = steps[step];
       if (!element.has_value()) element.Resize(f.dtype(out), model.With(0, Running(ranks, step)));
-      Require(element.dtype() == f.dtype(out) && element.dims().With(0, dims[0]) == dims && CountItems(element) == Running(ranks, step),
-              "element ", step, " is a ", element, ", but ", Running(ranks, step), " sequences of dims ", model.With(0, kUnknown), " reach that step");
+      Require(element.dtype() == f.dtype(out) && element.dims().With(0, dims[0]) == dims &&
+                  CountItems(element) == Running(ranks, step),
+              "element ", step, " is a ", element, ", but ", Running(ranks, step),
+              " sequences of dims ", model.With(0, kUnknown), " reach that step");
       dims[0] += element.dims()[0];
       lods.push_back(element.lod());
     }
@@ -164,7 +180,8 @@ struct ArrayToTensor final : OperatorBase {
     int64_t row = 0;
     for (const Tensor& element : steps) {
       void* to = joined.Rows(row, row + element.dims()[0]).mutable_raw();
-      element.buffer() ? f.context().CopyBytes(to, element.raw(), element.bytes()) : f.context().ZeroBytes(to, element.bytes());
+      element.buffer() ? f.context().CopyBytes(to, element.raw(), element.bytes())
+                       : f.context().ZeroBytes(to, element.bytes());
       row += element.dims()[0];
     }
     return joined;
@@ -187,17 +204,20 @@ struct Reorder final : OperatorBase {
 
   void Describe(Schema& s) override {
     undoes = s.type().ends_with("_grad");
-    s.Doc(undoes ? "The gradient of reorder_lod_tensor_by_rank." : "Puts the sequences of X, or its rows, in rank order.");
+    s.Doc(undoes ? "The gradient of reorder_lod_tensor_by_rank."
+                 : "Puts the sequences of X, or its rows, in rank order.");
     s.Input("X", x).Grad();
     s.Input("RankTable", table).AnyKind();
     s.Output("Out", out).Grad();
-    s.GradientOps(UndoneBy(undoes ? "reorder_lod_tensor_by_rank" : "reorder_lod_tensor_by_rank_grad"));
+    s.GradientOps(
+        UndoneBy(undoes ? "reorder_lod_tensor_by_rank" : "reorder_lod_tensor_by_rank_grad"));
   }
   void InferShape(ShapeContext& c) const override { c.SetLike(out, x); }
   void Run(Frame& f) const override {
     std::vector<int64_t> order;
     for (const RankTable::Item& item : TableOf(f, table).items) order.push_back(item.index);
-    f.Require(x, CountItems(f.tensor(x)) == std::ssize(order), "must have ", order.size(), " sequences or rows");
+    f.Require(x, CountItems(f.tensor(x)) == std::ssize(order), "must have ", order.size(),
+              " sequences or rows");
     GatherItems(f, f.tensor(x), undoes ? Inverse(order) : order, out);
   }
 };
@@ -221,10 +241,14 @@ struct ShrinkMemory final : OperatorWithKernel {
     c.Set(out, kept.dtype(), kept.dims(), kept.lod());
   }
   void InferGradShape(ShapeContext& c) const override {
-    c.Require(out.grad, c.dtype(out.grad) == c.dtype(x) && (!c.running() || c.numel(out.grad) <= c.numel(x)), "must be no larger than X, and of its type");
+    c.Require(out.grad,
+              c.dtype(out.grad) == c.dtype(x) && (!c.running() || c.numel(out.grad) <= c.numel(x)),
+              "must be no larger than X, and of its type");
     c.SetLike(x.grad, x);
   }
-  void Compute(Frame& f) const { f.context().CopyBytes(f.WriteBytes(out), f.ReadBytes(x), f.tensor(out).bytes()); }
+  void Compute(Frame& f) const {
+    f.context().CopyBytes(f.WriteBytes(out), f.ReadBytes(x), f.tensor(out).bytes());
+  }
   void Backward(Frame& f) const {
     f.context().ZeroBytes(f.WriteBytes(x.grad), f.tensor(x).bytes());
     f.context().CopyBytes(f.WriteBytes(x.grad), f.ReadBytes(out.grad), f.tensor(out.grad).bytes());

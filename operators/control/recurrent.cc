@@ -23,7 +23,8 @@ Variable SlicePrototype(const Tensor& whole) {
 }
 
 // The first slice that is stored gives the whole its dims.
-void StoreSlice(Frame& f, Slot whole, int64_t step, int64_t steps, bool first, const Tensor& slice) {
+void StoreSlice(Frame& f, Slot whole, int64_t step, int64_t steps, bool first,
+                const Tensor& slice) {
   const Dims dims = Dims{steps}.Concat(slice.dims());
   Require(slice.has_value(), "the block gave ", f.NameOf(whole), " no value");
   if (first) f.Allocate(whole, dims);
@@ -47,15 +48,18 @@ struct RecurrentBase : BlockOperator {
   }
 
   void RequireStates() const {
-    const bool bound = std::ranges::all_of(initial_states, [](Slot slot) { return static_cast<bool>(slot); });
+    const bool bound =
+        std::ranges::all_of(initial_states, [](Slot slot) { return static_cast<bool>(slot); });
     Require(bound && states.size() == initial_states.size() && old_states.size() == states.size(),
             "initial_states, ex_states and states must be as many");
   }
 
   int64_t Steps(const Frame& f) const {
     for (const Slot input : inputs) {
-      f.Require(input, f.rank(input) > 0 && f.dims(input)[0] == f.dims(inputs[0])[0] && f.dims(input)[0] > 0,
-                "must have at least one step, and as many as the first input");
+      f.Require(
+          input,
+          f.rank(input) > 0 && f.dims(input)[0] == f.dims(inputs[0])[0] && f.dims(input)[0] > 0,
+          "must have at least one step, and as many as the first input");
     }
     return f.dims(inputs[0])[0];
   }
@@ -65,27 +69,34 @@ struct RecurrentBase : BlockOperator {
 class Recurrent final : public RecurrentBase {
  public:
   void Describe(Schema& s) override {
-    s.Doc("Runs its sub-block on each slice of the inputs, passing states on, and stacks the outputs.");
+    s.Doc(
+        "Runs its sub-block on each slice of the inputs, passing states on, and stacks the "
+        "outputs.");
     names_ = BlockNames(s);
     DescribeInputs(s);
     s.Output("outputs", outputs_, "[steps, ...]").Optional().Grad();
     s.Output("step_scopes", scopes_, "for the gradient op").AnyKind();
-    s.GradientOps([this](const OpDesc& forward, GradientBuilder& builder) { MakeGradient(forward, builder); });
+    s.GradientOps([this](const OpDesc& forward, GradientBuilder& builder) {
+      MakeGradient(forward, builder);
+    });
   }
 
   void Compile(ShapeContext& c, Place device, BlockCompiler compile) override {
     RequireStates();
     keep_all_ = names_.GradientIndex() >= 0;
     BlockRequest request;
-    for (size_t i = 0; i < inputs.size(); ++i) request.inputs.push_back({desc().Input("inputs")[i], SlicePrototype(c.tensor(inputs[i]))});
+    for (size_t i = 0; i < inputs.size(); ++i)
+      request.inputs.push_back({desc().Input("inputs")[i], SlicePrototype(c.tensor(inputs[i]))});
     for (size_t i = 0; i < states.size(); ++i) {
       request.inputs.push_back({old_states[i], Varying(c.variable(initial_states[i]))});
       request.results.push_back({states[i], device});
     }
     for (size_t i = 0; i < parameters.size(); ++i) {
-      if (parameters[i]) request.inputs.push_back({desc().Input("parameters")[i], c.variable(parameters[i])});
+      if (parameters[i])
+        request.inputs.push_back({desc().Input("parameters")[i], c.variable(parameters[i])});
     }
-    for (const std::string& name : desc().Output("outputs")) request.results.push_back({name, device});
+    for (const std::string& name : desc().Output("outputs"))
+      request.results.push_back({name, device});
     body_ = CompileForward(names_, request, compile);
     for (size_t i = 0; i < outputs_.size(); ++i) {
       if (!outputs_[i]) continue;
@@ -103,17 +114,22 @@ class Recurrent final : public RecurrentBase {
       Frame& frame = turns.Next(f);
       auto slot = block().inputs().begin();
       for (size_t i = 0; i < inputs.size(); ++i) {
-        frame.Bind(slot++->index, &(turns.Held(turn, i) = SliceOf(f.tensor(inputs[i]), StepOf(turn, steps))));
+        frame.Bind(slot++->index,
+                   &(turns.Held(turn, i) = SliceOf(f.tensor(inputs[i]), StepOf(turn, steps))));
       }
       for (size_t i = 0; i < states.size(); ++i) {
-        frame.Bind(slot++->index, turn == 0 ? &f.mutable_variable(initial_states[i]) : &turns.At(turn - 1).mutable_variable(block().results()[i]));
+        frame.Bind(slot++->index, turn == 0
+                                      ? &f.mutable_variable(initial_states[i])
+                                      : &turns.At(turn - 1).mutable_variable(block().results()[i]));
       }
       for (const Slot parameter : parameters) {
         if (parameter) frame.Bind(slot++->index, &f.mutable_variable(parameter));
       }
       block().Run(frame);
       for (size_t i = 0; i < outputs_.size(); ++i) {
-        if (outputs_[i]) StoreSlice(f, outputs_[i], StepOf(turn, steps), steps, turn == 0, frame.tensor(block().results()[states.size() + i]));
+        if (outputs_[i])
+          StoreSlice(f, outputs_[i], StepOf(turn, steps), steps, turn == 0,
+                     frame.tensor(block().results()[states.size() + i]));
       }
     }
   }
@@ -137,7 +153,8 @@ class Recurrent final : public RecurrentBase {
       if (builder.Has(name)) seeds.push_back(name);
     }
     op.inputs["step_scopes"] = forward.Output("step_scopes");
-    op.attrs["sub_block"] = Attribute::BlockIndex(builder.DifferentiateBlock(forward.sub_block(), sources, seeds));
+    op.attrs["sub_block"] =
+        Attribute::BlockIndex(builder.DifferentiateBlock(forward.sub_block(), sources, seeds));
     builder.Emit(std::move(op));
   }
 
@@ -166,32 +183,41 @@ class RecurrentGradient final : public RecurrentBase {
     RequireStates();
     const Turns& turns = Turns::Of(c, scopes_);
     Require(input_grads_.size() <= inputs.size() && state_grads_.size() <= states.size() &&
-                parameter_grads_.size() <= parameters.size() && incoming_.size() <= desc().Input("outputs").size(),
+                parameter_grads_.size() <= parameters.size() &&
+                incoming_.size() <= desc().Input("outputs").size(),
             "it has more gradients than variables");
     BlockRequest request;
     Names seeded;
     for (const auto& [name, slot] : turns.forward->results) {
-      const bool leaves = std::ranges::count(states, name) + std::ranges::count(desc().Input("outputs"), name) > 0;
+      const bool leaves =
+          std::ranges::count(states, name) + std::ranges::count(desc().Input("outputs"), name) > 0;
       if (!leaves || !gradient_.backward.Reads(GradName(name))) continue;
-      request.inputs.push_back({GradName(name), Placed(Varying(turns.forward->block->Prototype(slot)), device)});
+      request.inputs.push_back(
+          {GradName(name), Placed(Varying(turns.forward->block->Prototype(slot)), device)});
       seeded.push_back(name);
     }
     for (const Names& names : {desc().Input("inputs"), old_states, desc().Input("parameters")}) {
       for (const std::string& name : names) {
-        if (gradient_.backward.Writes(GradName(name))) request.results.push_back({GradName(name), device});
+        if (gradient_.backward.Writes(GradName(name)))
+          request.results.push_back({GradName(name), device});
       }
     }
     gradient_.Compile(turns, request, compile);
     for (const std::string& name : seeded) {
-      const size_t output = std::ranges::find(desc().Input("outputs"), name) - desc().Input("outputs").begin();
+      const size_t output =
+          std::ranges::find(desc().Input("outputs"), name) - desc().Input("outputs").begin();
       seeds_.push_back({gradient_.compiled().AtStart(GradName(name)), turns.forward->AtEnd(name),
                         output < incoming_.size() ? incoming_[output] : Slot(),
                         static_cast<size_t>(std::ranges::find(states, name) - states.begin())});
     }
-    const auto bind = [&](const Names& names, const InList& values, const OutList& grads, std::vector<Slot>& parts, bool sliced) {
-      for (const std::string& name : names) parts.push_back(gradient_.compiled().AtEnd(GradName(name)));
+    const auto bind = [&](const Names& names, const InList& values, const OutList& grads,
+                          std::vector<Slot>& parts, bool sliced) {
+      for (const std::string& name : names)
+        parts.push_back(gradient_.compiled().AtEnd(GradName(name)));
       for (size_t i = 0; i < grads.size(); ++i) {
-        if (grads[i]) c.mutable_variable(grads[i]) = Placed(parts[i] && !sliced ? block().Prototype(parts[i]) : c.variable(values[i]), device);
+        if (grads[i])
+          c.mutable_variable(grads[i]) = Placed(
+              parts[i] && !sliced ? block().Prototype(parts[i]) : c.variable(values[i]), device);
       }
     };
     bind(desc().Input("inputs"), inputs, input_grads_, input_parts_, true);
@@ -222,10 +248,14 @@ class RecurrentGradient final : public RecurrentBase {
         if (state_parts_[i]) f.Assign(carried[i], frame.variable(state_parts_[i]));
       }
       for (size_t i = 0; i < input_grads_.size(); ++i) {
-        if (input_grads_[i] && input_parts_[i]) StoreSlice(f, input_grads_[i], step, steps, turn == steps - 1, frame.tensor(input_parts_[i]));
+        if (input_grads_[i] && input_parts_[i])
+          StoreSlice(f, input_grads_[i], step, steps, turn == steps - 1,
+                     frame.tensor(input_parts_[i]));
       }
       for (size_t i = 0; i < parameter_grads_.size(); ++i) {
-        if (parameter_grads_[i] && parameter_parts_[i]) Accumulate(f, f.mutable_variable(parameter_grads_[i]), frame.variable(parameter_parts_[i]));
+        if (parameter_grads_[i] && parameter_parts_[i])
+          Accumulate(f, f.mutable_variable(parameter_grads_[i]),
+                     frame.variable(parameter_parts_[i]));
       }
     }
     for (size_t i = 0; i < state_grads_.size(); ++i) {
@@ -249,7 +279,8 @@ class RecurrentGradient final : public RecurrentBase {
 
   static void ZeroTheRest(Frame& f, const InList& values, const OutList& grads) {
     for (size_t i = 0; i < grads.size(); ++i) {
-      if (grads[i] && !f.variable(grads[i]).has_value()) SetZerosLike(f, f.mutable_variable(grads[i]), f.variable(values[i]));
+      if (grads[i] && !f.variable(grads[i]).has_value())
+        SetZerosLike(f, f.mutable_variable(grads[i]), f.variable(values[i]));
     }
   }
 

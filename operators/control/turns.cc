@@ -13,11 +13,14 @@ Slot Find(const std::map<std::string, Slot>& slots, const std::string& name) {
   return found == slots.end() ? Slot() : found->second;
 }
 
-Context& ContextOf(Frame& f, const Tensor& tensor) { return tensor.place().on_host() ? f.worker().host : f.worker().device; }
+Context& ContextOf(Frame& f, const Tensor& tensor) {
+  return tensor.place().on_host() ? f.worker().host : f.worker().device;
+}
 
 // Room doubles, so that many turns take linear time.
 void AppendRows(Context& context, Tensor& total, const Tensor& part) {
-  Require(total.dims().With(0, 0) == part.dims().With(0, 0), "cannot add rows of a ", part, " to a ", total);
+  Require(total.dims().With(0, 0) == part.dims().With(0, 0), "cannot add rows of a ", part,
+          " to a ", total);
   const Tensor before = total;
   total.Resize(total.dtype(), total.dims().With(0, total.dims()[0] + part.dims()[0]));
   if (std::cmp_greater(total.bytes(), before.buffer()->capacity())) {
@@ -36,14 +39,20 @@ BlockNames::BlockNames(Schema& s) {
   s.Attr("sub_block", block, -1, "the index of the block").Required();
   if (s.desc() == nullptr) return;
   const Program* source = s.site().program;
-  Require(source != nullptr && block > s.site().block && block < std::ssize(source->blocks), "it has no such sub-block: ", block);
+  Require(source != nullptr && block > s.site().block && block < std::ssize(source->blocks),
+          "it has no such sub-block: ", block);
   *this = BlockNames(*source, block);
 }
 
-BlockNames::BlockNames(const Program& source, int block) : program(&source), index(block), flow(AnalyzeBlock(source, block)) {}
+BlockNames::BlockNames(const Program& source, int block)
+    : program(&source), index(block), flow(AnalyzeBlock(source, block)) {}
 
-bool BlockNames::Reads(const std::string& name) const { return std::ranges::count(flow.reads, name) > 0; }
-bool BlockNames::Writes(const std::string& name) const { return std::ranges::count(flow.writes, name) > 0; }
+bool BlockNames::Reads(const std::string& name) const {
+  return std::ranges::count(flow.reads, name) > 0;
+}
+bool BlockNames::Writes(const std::string& name) const {
+  return std::ranges::count(flow.writes, name) > 0;
+}
 
 bool BlockNames::IsArray(const std::string& name) const {
   const VarDesc* var = program->FindVar(index, name);
@@ -51,28 +60,37 @@ bool BlockNames::IsArray(const std::string& name) const {
 }
 
 int BlockNames::GradientIndex() const {
-  const auto found = std::ranges::find_if(program->blocks, [&](const BlockDesc& b) { return b.forward == index && !b.ops.empty(); });
+  const auto found = std::ranges::find_if(
+      program->blocks, [&](const BlockDesc& b) { return b.forward == index && !b.ops.empty(); });
   return found == program->blocks.end() ? -1 : static_cast<int>(found - program->blocks.begin());
 }
 
-NamedBlock::NamedBlock(const BlockRequest& request, BlockCompiler compile) : block(compile(request)) {
-  for (size_t i = 0; i < request.inputs.size(); ++i) inputs[request.inputs[i].name] = block->inputs()[i];
-  for (size_t i = 0; i < request.results.size(); ++i) results.try_emplace(request.results[i].name, block->results()[i]);
+NamedBlock::NamedBlock(const BlockRequest& request, BlockCompiler compile)
+    : block(compile(request)) {
+  for (size_t i = 0; i < request.inputs.size(); ++i)
+    inputs[request.inputs[i].name] = block->inputs()[i];
+  for (size_t i = 0; i < request.results.size(); ++i)
+    results.try_emplace(request.results[i].name, block->results()[i]);
 }
 
 Slot NamedBlock::AtStart(const std::string& name) const { return Find(inputs, name); }
 Slot NamedBlock::AtEnd(const std::string& name) const { return Find(results, name); }
 
-std::shared_ptr<const NamedBlock> CompileForward(const BlockNames& names, BlockRequest request, BlockCompiler compile) {
+std::shared_ptr<const NamedBlock> CompileForward(const BlockNames& names, BlockRequest request,
+                                                 BlockCompiler compile) {
   request.block = names.index;
   const int gradient = names.GradientIndex();
-  for (const std::string& name : gradient >= 0 ? AnalyzeBlock(*names.program, gradient).reads : Names()) {
-    if (names.Writes(name) && std::ranges::count(request.results, name, &BlockRequest::Result::name) == 0) request.results.push_back({name});
+  for (const std::string& name :
+       gradient >= 0 ? AnalyzeBlock(*names.program, gradient).reads : Names()) {
+    if (names.Writes(name) &&
+        std::ranges::count(request.results, name, &BlockRequest::Result::name) == 0)
+      request.results.push_back({name});
   }
   return std::make_shared<NamedBlock>(request, compile);
 }
 
-Turns& Turns::Start(Frame& f, Slot scopes, const std::shared_ptr<const NamedBlock>& forward, bool keep_all) {
+Turns& Turns::Start(Frame& f, Slot scopes, const std::shared_ptr<const NamedBlock>& forward,
+                    bool keep_all) {
   auto& handle = f.mutable_variable(scopes).Become<ResourceHandle>();
   if (!handle) handle = std::make_shared<Turns>(forward);
   Turns& turns = Of(f, scopes);
@@ -88,7 +106,8 @@ Turns& Turns::Of(const ShapeContext& c, Slot scopes) {
 }
 
 Frame& Turns::Next(Frame& outer) {
-  if (std::ssize(frames_) == (keep_all_ ? count_ : count_ % 2)) frames_.push_back(forward->block->NewFrame(outer.worker()));
+  if (std::ssize(frames_) == (keep_all_ ? count_ : count_ % 2))
+    frames_.push_back(forward->block->NewFrame(outer.worker()));
   Frame& frame = At(count_);
   frame.Nest(outer, count_++);
   return frame;
@@ -105,20 +124,24 @@ void GradientBlock::Compile(const Turns& turns, BlockRequest request, BlockCompi
   request.block = backward.index;
   std::vector<std::pair<std::string, Slot>> sources;
   for (const std::string& name : backward.flow.reads) {
-    const Slot source = turns.forward->AtStart(name) ? turns.forward->AtStart(name) : turns.forward->AtEnd(name);
-    if (!source || std::ranges::count(request.inputs, name, &BlockRequest::Input::name) > 0) continue;
+    const Slot source =
+        turns.forward->AtStart(name) ? turns.forward->AtStart(name) : turns.forward->AtEnd(name);
+    if (!source || std::ranges::count(request.inputs, name, &BlockRequest::Input::name) > 0)
+      continue;
     request.inputs.push_back({name, turns.forward->block->Prototype(source)});
     sources.emplace_back(name, source);
   }
   compiled_.emplace(request, compile);
-  for (const auto& [name, source] : sources) captured_.emplace_back(compiled_->AtStart(name), source);
+  for (const auto& [name, source] : sources)
+    captured_.emplace_back(compiled_->AtStart(name), source);
 }
 
 Frame& GradientBlock::Begin(Turns& turns, int64_t turn, Frame& outer) const {
   if (!turns.gradient_frame) turns.gradient_frame = compiled().block->NewFrame(outer.worker());
   Frame& frame = *turns.gradient_frame;
   frame.Nest(outer, turn);
-  for (const auto& [here, there] : captured_) frame.Bind(here.index, &turns.At(turn).mutable_variable(there));
+  for (const auto& [here, there] : captured_)
+    frame.Bind(here.index, &turns.At(turn).mutable_variable(there));
   return frame;
 }
 
@@ -126,7 +149,8 @@ Variable Varying(const Variable& prototype) {
   Variable varying = prototype;
   if (!varying.has_tensor()) return varying;
   Tensor& tensor = varying.mutable_tensor();
-  if (IsFloat(tensor.dtype()) || tensor.numel() != 1) tensor.Resize(tensor.dtype(), Dims::Filled(tensor.rank(), kUnknown));
+  if (IsFloat(tensor.dtype()) || tensor.numel() != 1)
+    tensor.Resize(tensor.dtype(), Dims::Filled(tensor.rank(), kUnknown));
   return varying;
 }
 
@@ -163,7 +187,8 @@ void Accumulate(Frame& f, Variable& total, const Variable& part) {
   }
   Require(sum.dims() == part.tensor().dims(), "cannot add a gradient ", part, " to a ", total);
   const auto add = [&]<class T>(T) {
-    ApplyBinary(context, Binary::kAdd, sum.data<T>(), part.tensor().data<T>(), sum.mutable_data<T>(), sum.numel());
+    ApplyBinary(context, Binary::kAdd, sum.data<T>(), part.tensor().data<T>(),
+                sum.mutable_data<T>(), sum.numel());
   };
   sum.dtype() == DataType::kFloat64 ? add(double{}) : add(float{});
 }

@@ -1,5 +1,6 @@
-// What the ops with a sub-block share: a block that runs some number of turns, each turn's frame kept
-// if a gradient block will read it; and that gradient block, which visits the turns in reverse.
+// What the ops with a sub-block share: a block that runs some number of turns, each turn's frame
+// kept if a gradient block will read it; and that gradient block, which visits the turns in
+// reverse.
 #pragma once
 
 #include <map>
@@ -43,7 +44,8 @@ struct NamedBlock {
 };
 
 // Compiles a forward block. Its results also include whatever its gradient block reads.
-std::shared_ptr<const NamedBlock> CompileForward(const BlockNames& names, BlockRequest request, BlockCompiler compile);
+std::shared_ptr<const NamedBlock> CompileForward(const BlockNames& names, BlockRequest request,
+                                                 BlockCompiler compile);
 
 // The value of an op's StepScopes or Scope output.
 class Turns final : public Resource {
@@ -51,7 +53,8 @@ class Turns final : public Resource {
   explicit Turns(std::shared_ptr<const NamedBlock> compiled) : forward(std::move(compiled)) {}
 
   // The turns of this run, starting from none.
-  static Turns& Start(Frame& f, Slot scopes, const std::shared_ptr<const NamedBlock>& forward, bool keep_all);
+  static Turns& Start(Frame& f, Slot scopes, const std::shared_ptr<const NamedBlock>& forward,
+                      bool keep_all);
   static Turns& Of(const ShapeContext& c, Slot scopes);
 
   // Unless all are kept, two frames alternate, so that a turn can read the one before.
@@ -78,7 +81,9 @@ class GradientBlock {
   explicit GradientBlock(Schema& s);
 
   // Whether the gradient block finds this name in the forward turn's frame.
-  bool FromForward(const std::string& name) const { return forward.Reads(name) || forward.Writes(name); }
+  bool FromForward(const std::string& name) const {
+    return forward.Reads(name) || forward.Writes(name);
+  }
 
   // The request's inputs are what the op binds itself; the forward values are added.
   void Compile(const Turns& turns, BlockRequest request, BlockCompiler compile);

@@ -16,7 +16,7 @@ struct SlotsOp : OperatorWithKernel {
     s.Attr("pooltypes", names, {}, "for each of Ids: SUM, AVERAGE, SQRT, or NONE for no pooling");
     const std::array<std::string_view, 4> known = {"SUM", "AVERAGE", "SQRT", "NONE"};
     for (const std::string& name : names) {
-      const auto * const found = std::ranges::find(known, name);
+      const auto* const found = std::ranges::find(known, name);
       Require(found != known.end(), "attribute pooltypes holds ", Quoted(name));
       poolings.push_back(name == "NONE"
                              ? std::nullopt

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <set>
+
+#include "tests/harness/op_harness.h"
+
+namespace oarlock::harness {
+
+// Everything that op_harness.h lists, on the CPU and the simulated device.
+void CheckRow(const OpRow& row);
+// The cuDNN and plain CUDA tiers against the plain CPU kernel.
+void CheckRowOnGpu(const OpRow& row);
+
+// The op types that have rows in this program.
+std::set<std::string> TestedTypes();
+
+}  // namespace oarlock::harness
