@@ -4,7 +4,6 @@
 #include "kernels/math/integer_product.h"
 #include "kernels/sparse/group_bodies.h"
 #include "kernels/sparse/id_range.h"
-#include "kernels/sparse/move_rows.h"
 #include "kernels/sparse/table_bodies.h"
 
 namespace oarlock {
@@ -18,7 +17,6 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<RecordRuns>();
   b.Add<AddGroupsToRows, float, double, int32_t, int64_t>();
   b.Add<FindIdOutside>();
-  b.Add<MoveRowWords, uint8_t, uint32_t>();
   b.Add<PoolTableColumns, float, double>();
   b.Add<ListGradientSources, float, double>();
   b.Add<SumGradientSources, float, double>();

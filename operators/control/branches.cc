@@ -154,7 +154,8 @@ struct MergeByMask final : OperatorBase {
     for (Offsets& finer : lod.ToVectors()) levels.push_back(std::move(finer));
     f.Allocate(out, model.dims().With(0, lod.empty() ? count : lod.rows()), LoD(std::move(levels)));
     for (int side = 0; side < 2; ++side) {
-      MoveRows(f, /*gathers=*/false, ChooseItems(lod, chosen[side]).second, RowBytes(model),
+      const std::vector<int64_t> rows = ChooseItems(lod, chosen[side]).second;
+      MoveRows(f, {std::ssize(rows), nullptr, f.context().Upload(rows)}, RowBytes(model),
                f.ReadBytes(sides[side]), f.WriteBytes(out));
     }
   }

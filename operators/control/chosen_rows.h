@@ -3,7 +3,7 @@
 #include <span>
 
 #include "framework/op/frame.h"
-#include "kernels/sparse/move_rows.h"
+#include "kernels/sequence/move_rows.h"
 
 namespace oarlock {
 
@@ -29,7 +29,8 @@ inline void GatherItems(Frame& f, const Tensor& from, std::span<const int64_t> i
   if (!out) return;
   const auto [lod, rows] = ChooseItems(from.lod(), items);
   f.Allocate(out, from.dims().With(0, std::ssize(rows)), lod);
-  MoveRows(f, /*gathers=*/true, rows, RowBytes(from), from.raw(), f.WriteBytes(out));
+  MoveRows(f, {std::ssize(rows), f.context().Upload(rows)}, RowBytes(from), from.raw(),
+           f.WriteBytes(out));
 }
 
 // `tensor` without its levels above `level`.

@@ -123,7 +123,8 @@ struct TensorToArray final : OperatorBase {
     const auto [lod, rows] = ChooseItems(items.lod(), order);
     Tensor steps(items.dtype(), items.dims(), f.context().place());
     steps.set_lod(lod);
-    MoveRows(f, /*gathers=*/true, rows, RowBytes(items), items.raw(), steps.mutable_raw());
+    MoveRows(f, {std::ssize(rows), f.context().Upload(rows)}, RowBytes(items), items.raw(),
+             steps.mutable_raw());
     TensorArray array;
     for (int64_t step = 0, begin = 0; step < Longest(ranks); begin += Running(ranks, step++)) {
       array.push_back(steps.Sequences(begin, begin + Running(ranks, step)));

@@ -2,6 +2,7 @@
 #include "framework/op/registry.h"
 #include "kernels/math/fold.h"
 #include "kernels/math/gemm.h"
+#include "kernels/math/gemm_parts.h"
 #include "kernels/math/integer_product.h"
 #include "kernels/tensor/strided_copy.h"
 
@@ -32,6 +33,7 @@ struct Matmul final : OperatorWithKernel {
   bool transpose_x = false;
   bool transpose_y = false;
   float alpha = 1;
+  int64_t heads = 1;
   bool transposes_vectors = false;
   bool y_is_parameter = false;
 
@@ -44,7 +46,9 @@ struct Matmul final : OperatorWithKernel {
       s.Attr("transpose_X", transpose_x, false);
       s.Attr("transpose_Y", transpose_y, false);
       s.Attr("alpha", alpha, 1, "multiplies the result");
-      s.Only("head_number", 1);
+      s.Attr("head_number", heads, 1,
+             "the inner axis is cut into this many parts, whose products stand side by side")
+          .AtLeast(1);
       transposes_vectors = true;
     } else if (s.type() == "matmul_v2") {
       s.Attr("trans_x", transpose_x, false);
@@ -89,7 +93,8 @@ struct Matmul final : OperatorWithKernel {
               transpose_y ? " columns" : " rows", " to multiply X");
     Dims dims = Align(c, a, b);
     if (c.rank(x) > 1 || a.rows != 1) dims.push_back(a.rows);
-    if (c.rank(y) > 1 || b.columns != 1) dims.push_back(b.columns);
+    c.Require(x, a.columns < 0 || a.columns % heads == 0, "must divide into ", heads, " heads");
+    if (c.rank(y) > 1 || b.columns != 1 || heads > 1) dims.push_back(DimMul(b.columns, heads));
     c.SetKeepingRows(out, c.dtype(x), dims, x);
   }
 
@@ -138,8 +143,23 @@ struct Matmul final : OperatorWithKernel {
     if constexpr (std::is_integral_v<T>) {
       args.b.owner = nullptr;
       f.ForEach(f.numel(out), IntegerProduct<T>{args}, 4 + args.k);
-    } else {
+    } else if (heads == 1) {
       Gemm(f, args);
+    } else {
+      ByHeads<T>(f, args);
+    }
+  }
+
+  template <class T>
+  void ByHeads(Frame& f, GemmArgs args) const {
+    args.k /= heads;
+    args.c_stride *= heads;
+    args.c_batch_stride *= heads;
+    for (int64_t head = 0; head < heads && f.numel(out) > 0; ++head) {
+      Gemm(f, args);
+      args.a = From(args.a, args.dtype, 0, args.k);
+      args.b = From(args.b, args.dtype, args.k, 0);
+      args.c = static_cast<T*>(args.c) + args.n;
     }
   }
 
@@ -165,6 +185,7 @@ struct Matmul final : OperatorWithKernel {
 
   template <class T>
   void Backward(Frame& f) const {
+    Require(heads == 1, "attribute head_number above 1 has no gradient");
     Operand a{};
     Operand b{};
     Dims batch;

@@ -28,11 +28,12 @@ struct TableOp : OperatorWithKernel {
 
   void InferGradShape(ShapeContext& c) const override {
     Require(static_cast<bool>(table), "input W is missing");
-    OperatorWithKernel::InferGradShape(c);
-    if (sparse)
-      c.SetSparse(table.grad, c.dtype(table), {GradientRows(c), c.dims(table)[1]},
-                  c.dims(table)[0]);
+    c.RequireDims(out.grad, OutDims(c));
+    if (!sparse) return c.SetLike(table.grad, table);
+    c.SetSparse(table.grad, c.dtype(table), {GradientRows(c), c.dims(table)[1]}, c.dims(table)[0]);
   }
+  // Also checks the inputs.
+  virtual Dims OutDims(const ShapeContext& c) const = 0;
   virtual int64_t GradientRows(const ShapeContext& c) const = 0;
 
   template <class T>
@@ -62,12 +63,15 @@ struct LookupTable final : TableOp {
                   "[..., width], with the LoD of Ids");
   }
 
-  void InferShape(ShapeContext& c) const override {
+  Dims OutDims(const ShapeContext& c) const override {
     c.RequireRank(table, 2);
     if (drops_last_axis)
       c.Require(ids, c.rank(ids) > 0 && Agree(c.dims(ids).back(), 1), "must end in a dim of 1");
     const Dims lead = c.dims(ids).Slice(0, c.rank(ids) - (drops_last_axis ? 1 : 0));
-    c.SetKeepingRows(out, c.dtype(table), lead.Concat({c.dims(table)[1]}), ids);
+    return lead.Concat({c.dims(table)[1]});
+  }
+  void InferShape(ShapeContext& c) const override {
+    c.SetKeepingRows(out, c.dtype(table), OutDims(c), ids);
   }
   int64_t GradientRows(const ShapeContext& c) const override { return c.numel(ids); }
 
@@ -93,13 +97,13 @@ struct EmbeddingSeqPool final : TableOp {
     s.Only("combiner", "sum");
   }
 
-  void InferShape(ShapeContext& c) const override {
+  Dims OutDims(const ShapeContext& c) const override {
     c.RequireRank(table, 2);
     c.Require(ids, c.lod(ids).levels() == 1 && c.dims(ids).width() != 0,
               "must have one LoD level, and a column");
-    c.Set(out, c.dtype(table),
-          {c.lod(ids).Sequences(0), DimMul(c.dims(ids).width(), c.dims(table)[1])});
+    return {c.lod(ids).Sequences(0), DimMul(c.dims(ids).width(), c.dims(table)[1])};
   }
+  void InferShape(ShapeContext& c) const override { c.Set(out, c.dtype(table), OutDims(c)); }
   int64_t GradientRows(const ShapeContext&) const override { return kUnknown; }
 
   Bags Column(Frame& f, int64_t column) const {
