@@ -133,7 +133,7 @@ struct BeamSearchDecode final : OperatorWithKernel {
 
   void Describe(Schema& s) override {
     s.Doc("Traces the steps of a beam search back into whole sentences, best first.");
-    s.Attr("beam_size", beams, 1).Required().Within(1, INT32_MAX);
+    s.Attr("beam_size", beams, 1).Required().Within(1, 1 << 20);
     s.Attr("end_id", end_id, 0).Required();
     s.Input("Ids", ids, "an array with the selected_ids of each step").AnyKind();
     s.Input("Scores", scores, "likewise").AnyKind();
