@@ -15,7 +15,7 @@ namespace {
 
 struct SampledLoss : OperatorWithKernel {
   In x, weight, bias, label;
-  Out loss, scores;
+  Out loss, scores, samples;
   bool sparse;
 
   void DescribeLayer(Schema& s, const char* x_name, const char* weight_name) {
@@ -31,21 +31,35 @@ struct SampledLoss : OperatorWithKernel {
     });
   }
 
-  void InferLayer(ShapeContext& c, int64_t picks) const {
+  // Checks the inputs that are the op's own, and returns the picks of each row.
+  virtual int64_t CheckPicks(const ShapeContext& c) const = 0;
+
+  Dims ScoreDims(const ShapeContext& c) const {
     c.RequireRank(x, 2);
     c.Require(weight, !c.is_sparse(weight), "must be dense");
     c.RequireDims(weight, {kUnknown, c.dims(x)[1]});
     c.Require(weight, c.dims(weight)[0] != 0, "must have a row");
     c.RequireNumel(bias, c.dims(weight)[0]);
-    c.Set(loss, c.dtype(x), {c.dims(x)[0], 1}, c.lod(x));
-    c.Set(scores, c.dtype(x), {c.dims(x)[0], picks});
+    return {c.dims(x)[0], CheckPicks(c)};
+  }
+
+  void InferShape(ShapeContext& c) const override {
+    const Dims dims = ScoreDims(c);
+    c.Set(loss, c.dtype(x), dims.With(1, 1), c.lod(x));
+    c.Set(scores, c.dtype(x), dims);
+    c.Set(samples, DataType::kInt64, dims);
   }
 
   void InferGradShape(ShapeContext& c) const override {
     Require(static_cast<bool>(scores), "it needs the saved outputs of the forward op");
-    OperatorWithKernel::InferGradShape(c);
-    if (sparse)
-      c.SetSparse(weight.grad, c.dtype(x), {c.numel(scores), c.dims(x)[1]}, c.dims(weight)[0]);
+    const Dims dims = ScoreDims(c);
+    c.RequireNumel(loss.grad, dims[0]);
+    c.RequireDims(scores, dims);
+    c.RequireDims(samples, dims);
+    c.SetLike(x.grad, x);
+    c.SetLike(bias.grad, bias);
+    if (!sparse) return c.SetLike(weight.grad, weight);
+    c.SetSparse(weight.grad, c.dtype(x), {dims.numel(), c.dims(x)[1]}, c.dims(weight)[0]);
   }
 
   template <class T>
@@ -86,7 +100,6 @@ struct Nce final : SampledLoss {
   enum Sampler : uint8_t { kUniform, kLogUniform, kCustom };
 
   In row_weights, chances, aliases, alias_chances;
-  Out samples;
   int64_t classes, negatives, seed;
   int sampler;
   std::vector<int64_t> fixed;
@@ -120,16 +133,15 @@ struct Nce final : SampledLoss {
   }
   int64_t Truths(const ShapeContext& c) const { return c.dims(label).width(); }
   int64_t Picks(const ShapeContext& c) const { return DimAdd(Truths(c), negatives); }
-  void InferShape(ShapeContext& c) const override {
+  int64_t CheckPicks(const ShapeContext& c) const override {
     c.RequireRankAtLeast(label, 1);
-    InferLayer(c, Picks(c));
     c.RequireDims(label, c.dims(label).With(0, c.dims(x)[0]));
     c.RequireDims(weight, {classes, kUnknown});
     c.RequireNumel(row_weights, c.dims(x)[0]);
     Require(sampler != kCustom || (chances && aliases && alias_chances),
             "sampler 2 needs the three CustomDist inputs");
     for (const Slot table : {chances, aliases, alias_chances}) c.RequireNumel(table, classes);
-    c.Set(samples, DataType::kInt64, {c.dims(x)[0], Picks(c)});
+    return Picks(c);
   }
 
   static double Entry(const Frame& f, Slot table, int64_t i) {
@@ -228,15 +240,15 @@ struct HierarchicalSigmoid final : SampledLoss {
   int64_t Depth(const ShapeContext& c) const {
     return path_nodes ? c.dims(path_nodes)[1] : std::bit_width<uint64_t>(classes - 1);
   }
-  void InferShape(ShapeContext& c) const override {
+  int64_t CheckPicks(const ShapeContext& c) const override {
     Require(!path_nodes == !path_turns, "inputs PathTable and PathCode go together");
     if (path_nodes) c.RequireRank(path_nodes, 2);
-    InferLayer(c, Depth(c));
     c.RequireNumel(label, c.dims(x)[0]);
     for (const Slot table : {path_nodes, path_turns})
       c.RequireDims(table, {c.dims(x)[0], Depth(c)});
     c.Require(weight, path_nodes || c.dims(weight)[0] < 0 || c.dims(weight)[0] >= classes - 1,
               "must have ", classes - 1, " rows");
+    return Depth(c);
   }
 
   // Past its end a path repeats its first node, so that a sparse gradient gains no row.

@@ -2,7 +2,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "executor/runtime/executor.h"
+#include "framework/op/registry.h"
+#include "framework/tensor/npz.h"
 
 namespace oarlock {
 namespace {
@@ -16,24 +17,27 @@ Tensor Ragged(Tensor tensor, std::vector<Offsets> lod) {
   return tensor;
 }
 
-// Runs `op` on arrays named "a" and "b", and returns its outputs.
-NamedVariables RunOnArrays(const OpDesc& op, const TensorArray& a, const TensorArray& b,
-                           VarKind results) {
+// Runs `op` on arrays named "a" and "b", and returns all its variables.
+NamedVariables RunOnArrays(const OpDesc& desc, const TensorArray& a, const TensorArray& b) {
   Program program;
-  BlockDesc& block = program.blocks[0];
-  block.vars["a"] = {.kind = VarKind::kTensorArray, .type = {a[0].dtype(), {kUnknown}}};
-  block.vars["b"] = {.kind = VarKind::kTensorArray, .type = {b[0].dtype(), {kUnknown}}};
-  for (const std::string& name : op.AllOutputs()) block.vars[name] = {.kind = results};
-  block.ops = {op};
-  Scope scope;
-  return Executor(scope, {}).RunOnce(program, {{"a", a}, {"b", b}}, op.AllOutputs());
+  program.blocks[0].vars["a"].kind = VarKind::kTensorArray;
+  const std::unique_ptr<OperatorBase> op = CreateOperator(desc, {&program});
+  dynamic_cast<OperatorWithKernel&>(*op).set_kernel(&op->info().kernels.front());
+  NamedVariables variables{{"a", a}, {"b", b}};
+  Worker worker(nullptr);
+  Frame frame(worker);
+  for (const auto* uses : {&op->inputs(), &op->outputs()}) {
+    for (const Use& use : *uses) frame.Bind(use.slot->index, &variables[use.variable]);
+  }
+  frame.BeginStep(*op, Library::kCpu);
+  op->Run(frame);
+  return variables;
 }
 
 TEST(Arrays, SumAddsTheElementsThatBothHave) {
   const auto one = [](float value) { return Tensor::FromVector<float>({value}); };
-  const NamedVariables results =
-      RunOnArrays({"sum", {{"X", {"a", "b"}}}, {{"Out", {"sums"}}}}, {one(1), Tensor(), one(3)},
-                  {one(10), one(20)}, VarKind::kTensorArray);
+  const NamedVariables results = RunOnArrays({"sum", {{"X", {"a", "b"}}}, {{"Out", {"sums"}}}},
+                                             {one(1), Tensor(), one(3)}, {one(10), one(20)});
   std::vector<float> sums;
   for (const Tensor& element : results.at("sums").Get<TensorArray>())
     sums.push_back(element.ToScalar<float>());
@@ -56,7 +60,7 @@ TEST(Arrays, BeamSearchDecodeTracesEachSource) {
                   {{"Ids", {"a"}}, {"Scores", {"b"}}},
                   {{"SentenceIds", {"ids"}}, {"SentenceScores", {"scores"}}},
                   {{"beam_size", 2}, {"end_id", 0}}};
-  const NamedVariables results = RunOnArrays(op, ids, scores, VarKind::kTensor);
+  const NamedVariables results = RunOnArrays(op, ids, scores);
   const Tensor& sentences = results.at("ids").tensor();
   EXPECT_THAT(sentences.ToVector<int64_t>(), ElementsAre(1, 0, 2, 6, 8, 2, 5, 7));
   EXPECT_THAT(sentences.lod().ToVectors(),
@@ -65,7 +69,7 @@ TEST(Arrays, BeamSearchDecodeTracesEachSource) {
               ElementsAre(0, -1, 0, -3, -4, 0, -2, -5));
 
   std::swap(ids[1], ids[2]);
-  EXPECT_THAT([&] { RunOnArrays(op, ids, scores, VarKind::kTensor); },
+  EXPECT_THAT([&] { RunOnArrays(op, ids, scores); },
               ThrowsMessage<Error>(HasSubstr("step 1 of input Ids")));
 }
 

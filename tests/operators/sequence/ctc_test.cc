@@ -33,7 +33,7 @@ OARLOCK_OP_TESTS(Ctc) {
       .Batch({"Logits", "Label"})
       .Out("Loss", F32({1, 1}, {log(4)}))
       .Out("WarpCTCGrad")
-      .Grad("Logits", F32({2, 2}, {-0.25, 0.25, -0.25, 0.25}));
+      .Grad("Logits", F32({2, 2}, {-0.25, 0.25, -0.25, 0.25}).Lod({0, 2}));
 
   const Value path = I32({6, 1}, {1, 1, 0, 1, 1, 2}).Lod({0, 0, 4, 4, 6, 6});
   Row("ctc_align")

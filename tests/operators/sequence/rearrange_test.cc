@@ -16,6 +16,7 @@ OARLOCK_OP_TESTS(SequenceRearrange) {
       .In("X", x)
       .In("Y", Noise({4, 1}).Lod({0, 1, 1, 2, 4, 4}).Lod({0, 1, 2, 3, 4}))
       .Attr("ref_level", 0)
+      .Batch({"X", "Y"})
       .Out("Out", F32({4, 1}, {4, 5, 4, 5}).Lod({0, 0, 0, 2, 4}));
   Row("sequence_expand").In("X", Noise({2, 1})).In("Y", x).Out("Out").Fails("must have 5 rows");
   Row("sequence_expand_as")
