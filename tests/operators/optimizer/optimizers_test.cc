@@ -135,6 +135,27 @@ OARLOCK_OP_TESTS(Optimizers) {
       .Out("ParamOut")
       .Out("VelocityOut")
       .Fails("must have 6 elements");
+
+  // Enough rows for threads to share and to prefetch, against the portable body.
+  constexpr int64_t kHeight = 2000;
+  std::vector<int64_t> ids(1500);
+  for (size_t i = 0; i < ids.size(); ++i) ids[i] = static_cast<int64_t>(i * i % (kHeight - 1));
+  for (const bool lazy : {false, true}) {
+    const Value table = Noise({kHeight, 9}, 0.5, 1);
+    Row("adam")
+        .In("Param", table)
+        .In("Grad", Noise({std::ssize(ids), 9}).Rows(ids, kHeight))
+        .In("LearningRate", one)
+        .In("Moment1", table)
+        .In("Moment2", table)
+        .In("Beta1Pow", half)
+        .In("Beta2Pow", half)
+        .Attr("lazy_mode", lazy)
+        .Batch({"Grad"})
+        .Out("ParamOut", Shape({kHeight, 9}))
+        .Out("Moment1Out")
+        .Out("Moment2Out");
+  }
 }
 
 }  // namespace oarlock::harness
