@@ -10,6 +10,7 @@ namespace oarlock {
 OARLOCK_CUDA_BODIES(b) {
   b.Add<FindBlends, Readers>();
   b.Add<ResizeNearest, float, double, uint8_t>();
+  b.Add<ResizeNearestPixels, float, double, uint8_t>();
   b.Add<ResizeBilinear, float, double, uint8_t>();
   b.Add<GatherResized, float, double>();
 

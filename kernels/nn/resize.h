@@ -75,6 +75,17 @@ struct ResizeNearest : ImageMatrix {
   }
 };
 
+// With channels last, a row is a pixel, and copying it needs no look-up for each value.
+template <class T>
+struct ResizeNearestPixels : ResizeNearest<T> {
+  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
+    const Images::Position at = this->At(row, 0);
+    const T* pixel =
+        this->x + this->in.Index(at.n, 0, this->down[at.y].low, this->across[at.x].low);
+    this->y[row * this->width + column] = pixel[column];
+  }
+};
+
 template <class T>
 struct ResizeBilinear : ResizeNearest<T> {
   OARLOCK_HD void operator()(int64_t row, int64_t column) const {
@@ -159,8 +170,9 @@ void Resize(Context& context, const ResizePass& pass, const T* x, T* y) {
                                  BlendsOf(context, pass.across, pass.out.w),
                                  x,
                                  y};
-  if (!pass.down.blends) return context.ForEach(pass.out.numel(), nearest);
-  context.ForEach(pass.out.numel(), ResizeBilinear<T>{nearest}, 16);
+  if (pass.down.blends) return context.ForEach(pass.out.numel(), ResizeBilinear<T>{nearest}, 16);
+  if (!pass.out.channels_last) return context.ForEach(pass.out.numel(), nearest);
+  context.ForEach(pass.out.numel(), ResizeNearestPixels<T>{nearest}, 1);
 }
 
 template <class T>
