@@ -141,7 +141,9 @@ struct Repeat final : OperatorWithKernel {
       dims[axis] = keeps ? from[axis] : counts ? DimMul(dims[axis], from[axis]) : dims[axis];
     }
     RequireMultiple(c, dims);
-    if (dims.rank() == c.rank(x)) return c.SetKeepingRows(out, c.dtype(x), dims, x);
+    const bool repeats_rows = counts && Padded(*given, c.rank(x))[0] != 1;
+    if (dims.rank() == c.rank(x) && !repeats_rows)
+      return c.SetKeepingRows(out, c.dtype(x), dims, x);
     c.Set(out, c.dtype(x), dims);
   }
   void InferGradShape(ShapeContext& c) const override {

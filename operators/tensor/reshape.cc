@@ -9,6 +9,11 @@ struct Reshaping : ViewOperator {
   void DescribeSlots(Schema& s) {
     DescribeView(s, s.type().ends_with('2') || s.type().ends_with("range"));
   }
+  // Rows of another width are other rows, even if their number is unknown or 0.
+  void SetDims(ShapeContext& c, const Dims& dims) const {
+    SetView(c, dims);
+    if (!c.lod(x).empty() && !Agree(dims.width(), c.dims(x).width())) c.Set(out, c.dtype(x), dims);
+  }
   void SetViewOfRank(ShapeContext& c, int64_t rank) const {
     SetRank(c, out, c.dtype(x), rank);
     SetXShape(c, x_shape, x);
@@ -49,7 +54,7 @@ struct Reshape final : Reshaping {
     const bool fits =
         open < 0 ? Agree(dims.numel(), c.numel(x)) : given > 0 && (total < 0 || total % given == 0);
     c.Require(x, fits, "must have as many elements as the shape ", *wanted);
-    SetView(c, dims);
+    SetDims(c, dims);
   }
 };
 
@@ -71,7 +76,7 @@ struct Squeeze final : Reshaping {
       if (may_drop && from[axis] < 0) return SetViewOfRank(c, kUnknown);
       if (!may_drop || from[axis] != 1) dims.push_back(from[axis]);
     }
-    SetView(c, dims.empty() ? scalar : dims);
+    SetDims(c, dims.empty() ? scalar : dims);
   }
 };
 
@@ -88,7 +93,7 @@ struct Unsqueeze final : Reshaping {
     if (!places) return SetViewOfRank(c, DimAdd(c.rank(x), axes.size(c)));
     Dims dims = c.dims(x);
     for (int64_t axis : *places) dims.Insert(dims.Concat({1}).Axis(axis), 1);
-    SetView(c, dims);
+    SetDims(c, dims);
   }
 };
 
@@ -101,9 +106,9 @@ struct Flatten final : Reshaping {
     s.Attr("axis", axis, 1).AtLeast(0);
   }
   void InferShape(ShapeContext& c) const override {
-    if (c.rank(x) == 0) return SetView(c, {1});
+    if (c.rank(x) == 0) return SetDims(c, {1});
     c.RequireRankAtLeast(x, axis);
-    SetView(c, {c.dims(x).Product(0, axis), c.dims(x).Product(axis, c.rank(x))});
+    SetDims(c, {c.dims(x).Product(0, axis), c.dims(x).Product(axis, c.rank(x))});
   }
 };
 
@@ -118,11 +123,11 @@ struct FlattenRange final : Reshaping {
   }
   void InferShape(ShapeContext& c) const override {
     const Dims& dims = c.dims(x);
-    if (dims.empty()) return SetView(c, {1});
+    if (dims.empty()) return SetDims(c, {1});
     const int first = dims.Axis(start);
     const int last = dims.Axis(stop) + 1;
     Require(first < last, "start_axis ", start, " comes after stop_axis ", stop);
-    SetView(c, dims.Slice(0, first + 1)
+    SetDims(c, dims.Slice(0, first + 1)
                    .With(first, dims.Product(first, last))
                    .Concat(dims.Slice(last, dims.rank())));
   }

@@ -2,7 +2,7 @@
 
 namespace oarlock::harness {
 
-OARLOCK_OP_TESTS(Rearrange) {
+OARLOCK_OP_TESTS(Reorder) {
   const Value x = F32({2, 3}, {1, 2, 3, 4, 5, 6});
   Row("transpose").In("X", x).Attr("axis", Dims{1, 0}).Out("Out", F32({3, 2}, {1, 4, 2, 5, 3, 6}));
   Row("transpose2")
