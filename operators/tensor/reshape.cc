@@ -54,6 +54,8 @@ struct Reshape final : Reshaping {
     const bool fits =
         open < 0 ? Agree(dims.numel(), c.numel(x)) : given > 0 && (total < 0 || total % given == 0);
     c.Require(x, fits, "must have as many elements as the shape ", *wanted);
+    // Without the width of X, it is not known whether its rows, and so its LoD, are kept.
+    if (open == 0 && !c.lod(x).empty() && c.dims(x).width() < 0) return SetViewOfRank(c, kUnknown);
     SetDims(c, dims);
   }
 };
