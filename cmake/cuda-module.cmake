@@ -1,23 +1,17 @@
 # Builds liboarlock_cuda.so if nvcc is found. liboarlock loads it, from its own folder, for --device cuda.
-find_program(CMAKE_CUDA_COMPILER nvcc HINTS ENV CUDA_HOME ENV CUDA_PATH PATHS /usr/local/cuda PATH_SUFFIXES bin)
-if(NOT CMAKE_CUDA_COMPILER)
+oarlock_find_nvcc()
+if(NOT OARLOCK_HAS_NVCC)
   message(STATUS "nvcc was not found, so the CUDA module is not built")
   return()
 endif()
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(CMAKE_CUDA_ARCHITECTURES "80-real;90" CACHE STRING "GPUs to compile for; newer ones use the PTX")
-endif()
-enable_language(CUDA)
 find_package(CUDAToolkit REQUIRED)
 find_path(CUDNN_INCLUDE_DIR cudnn.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV CUDNN_ROOT PATH_SUFFIXES include)
 find_library(CUDNN_LIBRARY cudnn HINTS ${CUDAToolkit_LIBRARY_DIR} ENV CUDNN_ROOT PATH_SUFFIXES lib lib64)
 
 oarlock_sources(sources kernels/cuda/*.cc kernels/cuda/*.cu)
 add_library(oarlock_cuda MODULE ${sources})
-set_target_properties(oarlock_cuda PROPERTIES CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON)
-# Bodies call constexpr functions such as std::min. A call to any other host function must not compile.
-target_compile_options(oarlock_cuda PRIVATE
-  "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--Werror=cross-execution-space-call;--diag-error=20011,20014>")
+oarlock_compile_bodies(oarlock_cuda)
+add_dependencies(product oarlock_cuda)
 target_link_libraries(oarlock_cuda PRIVATE oarlock CUDA::cudart_static CUDA::cublasLt)
 target_link_options(oarlock_cuda PRIVATE -Wl,--no-undefined -Wl,--as-needed)
 

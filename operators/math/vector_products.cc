@@ -133,6 +133,10 @@ struct BilinearProduct final : OperatorWithKernel {
     c.RequireNumel(bias, c.dims(weight)[0]);
     c.SetKeepingRows(out, c.dtype(x), {c.dims(x)[0], c.dims(weight)[0]}, x);
   }
+  void InferGradShape(ShapeContext& c) const override {
+    OperatorWithKernel::InferGradShape(c);
+    if (!bias) c.Set(bias.grad, c.dtype(x), {1, c.dims(weight)[0]});
+  }
   Dims Box(const Frame& f) const { return f.dims(weight).With(0, f.dims(x)[0]); }
   template <class T>
   T* OuterProducts(Frame& f) const {

@@ -172,14 +172,6 @@ bool AddSuite(const char* name, void (*declare)()) {
   return true;
 }
 
-std::set<std::string> TestedTypes() {
-  std::set<std::string> types;
-  for (const Suite& suite : Suites()) {
-    for (const OpRow& row : suite.rows) types.insert(row.type);
-  }
-  return types;
-}
-
 }  // namespace oarlock::harness
 
 // Arguments other than GoogleTest's are op libraries to load.

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <set>
-
 #include "tests/harness/op_harness.h"
 
 namespace oarlock::harness {
@@ -10,8 +8,5 @@ namespace oarlock::harness {
 void CheckRow(const OpRow& row);
 // The cuDNN and plain CUDA tiers against the plain CPU kernel.
 void CheckRowOnGpu(const OpRow& row);
-
-// The op types that have rows in this program.
-std::set<std::string> TestedTypes();
 
 }  // namespace oarlock::harness

@@ -1,0 +1,5 @@
+find_package(benchmark CONFIG REQUIRED)
+oarlock_sources(sources benchmarks/*.cc)
+add_executable(benchmarks_main EXCLUDE_FROM_ALL ${sources})
+target_link_libraries(benchmarks_main PRIVATE oarlock benchmark::benchmark_main)
+add_custom_target(benchmarks DEPENDS benchmarks_main)
