@@ -4,7 +4,7 @@
 #include <random>
 
 #include "framework/tensor/tensor.h"
-#include "kernels/math/gemm.h"
+#include "kernels/math/dense.h"
 
 namespace oarlock {
 namespace {
@@ -24,20 +24,20 @@ void DenseProduct(benchmark::State& state) {
   Tensor x = matrix(rows, inputs, state.range(5));
   Tensor w = matrix(inputs, outputs, 100);
   Tensor y = matrix(rows, outputs, state.range(5));
+  Tensor result(DataType::kFloat32, {std::max({x.numel(), w.numel(), y.numel()})});
   Context context;
   for ([[maybe_unused]] auto turn : state) {
     context.BeginStep(static_cast<Library>(state.range(4)));
-    const MatrixRef weights{w.raw(), outputs, state.range(3) == kInputGradient, 0,
-                            w.buffer().get()};
+    const DenseLayer<float> layer{
+        rows, inputs, outputs, x.data<float>(), {w.raw(), outputs, false, 0, w.buffer().get()},
+        {},   true};
+    float* to = result.mutable_data<float>();
     if (state.range(3) == kForward) {
-      Gemm(context, rows, outputs, inputs, Matrix(x.raw(), inputs), weights,
-           y.mutable_data<float>());
-    } else if (state.range(3) == kInputGradient) {
-      Gemm(context, rows, inputs, outputs, Matrix(y.raw(), outputs), weights,
-           x.mutable_data<float>());
+      layer.Forward(context, nullptr, to);
     } else {
-      Gemm(context, inputs, outputs, rows, Transposed(x.raw(), inputs), Matrix(y.raw(), outputs),
-           w.mutable_data<float>());
+      layer.Backward(context, nullptr, y.data<float>(),
+                     state.range(3) == kInputGradient ? to : nullptr,
+                     state.range(3) == kWeightGradient ? to : nullptr, nullptr);
     }
   }
   state.counters["FLOP"] = {2.0 * rows * inputs * outputs,
@@ -57,6 +57,9 @@ void Shapes(benchmark::Benchmark* benchmark) {
       for (const Library library : {Library::kOneDnn, Library::kCpu}) {
         benchmark->Args({rows, inputs, outputs, product, static_cast<int>(library), 100});
       }
+      for (const int percent : {50, 35, 20})
+        benchmark->Args(
+            {rows, inputs, outputs, product, static_cast<int>(Library::kOneDnn), percent});
     }
   }
 }

@@ -59,7 +59,7 @@ void MatchForward(Rewriter& rewriter, Node& last) {
   const std::optional<Activation> activation =
       last.op->is_gradient() ? std::nullopt : ActivationOf(*last.op);
   if (!activation && last.op->type() != "elementwise_add") return;
-  if (activation && last.op->inputs().size() != 1) return;
+
   Node* add = activation ? rewriter.Producer(In(&last, "X"), {"elementwise_add"}) : &last;
   const ValueId product_out = In(add != nullptr ? add : &last, "X");
   Node* product = rewriter.Producer(product_out, {"mul", "matmul", "matmul_v2"});

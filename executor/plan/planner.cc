@@ -23,8 +23,8 @@ Target MakeTarget(const PlanOptions& options, Purpose purpose) {
     Require(known.contains(fusion), "there is no fusion ", Quoted(fusion), "; they are ",
             Join(known));
   }
-  return {{name.is_cpu() ? nullptr : &FindBackend(name.backend), name.variant,
-           options.disabled_libraries, options.forced_kernels},
+  return {{name.is_cpu() ? nullptr : &FindBackend(name.backend), name, options.disabled_libraries,
+           options.forced_kernels},
           {name.is_cpu() ? Place::kCpu : Place::kCuda},
           purpose};
 }

@@ -37,8 +37,10 @@ std::string Refusal(const Kernel& kernel, const OperatorWithKernel& op, const Sh
   if (policy.disabled.contains(library)) return "switched off by --disable_library";
   if (OnDevice(library)) {
     if (policy.backend == nullptr) return "the device is the CPU";
+    if (!kernel.backend.empty() && kernel.backend != policy.device.backend)
+      return Cat("it runs only on ", kernel.backend);
     if (library == Library::kCudnn && !policy.backend->has_dnn()) return "this device has no cuDNN";
-    std::string reason = policy.backend->Declines(op.type(), kernel.plugin, policy.variant);
+    std::string reason = policy.backend->Declines(op.type(), kernel.plugin, policy.device.variant);
     if (!reason.empty()) return reason;
   }
   return kernel.declines != nullptr ? kernel.declines(op, values) : op.Declines(library, values);
@@ -71,13 +73,15 @@ KernelChoice ChooseKernel(const OperatorWithKernel& op, const ShapeContext& valu
     } else if (choice.kernel != nullptr) {
       reason = stay_on_host && OnDevice(library) && policy.backend != nullptr
                    ? "counters and shapes stay on the host"
-                   : OnDevice(library) && policy.backend == nullptr ? "the device is the CPU" : "lower priority";
+               : OnDevice(library) && policy.backend == nullptr ? "the device is the CPU"
+                                                                : "lower priority";
     } else {
       reason = Refusal(*kernel, op, values, policy);
     }
     if (reason.empty()) {
       choice.kernel = kernel;
-    } else if (std::string line = Cat(library, ": ", reason); std::ranges::count(choice.refusals, line) == 0) {
+    } else if (std::string line = Cat(library, ": ", reason);
+               std::ranges::count(choice.refusals, line) == 0) {
       choice.refusals.push_back(std::move(line));
     }
   }
@@ -88,8 +92,9 @@ KernelChoice ChooseKernel(const OperatorWithKernel& op, const ShapeContext& valu
 DataType InputType(const Use& input, DataType actual, DataType kernel_type) {
   if (input.spec->any_type) return actual;
   const DataType wanted = input.spec->dtype != DataType::kNone ? input.spec->dtype : kernel_type;
-  const bool safe = wanted == actual || IsFloat(wanted) || wanted == DataType::kBool ||
-                    (!IsFloat(actual) && (SizeOf(wanted) > SizeOf(actual) || actual == DataType::kBool));
+  const bool safe =
+      wanted == actual || IsFloat(wanted) || wanted == DataType::kBool ||
+      (!IsFloat(actual) && (SizeOf(wanted) > SizeOf(actual) || actual == DataType::kBool));
   Require(safe, input, " must be ", wanted, ", but is ", actual);
   return wanted;
 }

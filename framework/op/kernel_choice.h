@@ -12,7 +12,7 @@ namespace oarlock {
 
 struct KernelPolicy {
   const Backend* backend = nullptr;  // null for the CPU alone
-  std::string variant;               // of the device
+  DeviceName device;
   std::set<Library> disabled;
   std::map<std::string, Library> forced;  // by op type
 };

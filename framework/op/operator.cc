@@ -40,14 +40,16 @@ void OperatorBase::Bind(const OpInfo& info, const OpDesc* desc, OpSite site) {
   info_ = &info;
   is_gradient_ = info.forward != nullptr;
   if (desc != nullptr) desc_ = *desc;
-  schema_.emplace((is_gradient_ ? *info.forward : info).type, desc != nullptr ? &desc_ : nullptr, site);
+  schema_.emplace((is_gradient_ ? *info.forward : info).type, desc != nullptr ? &desc_ : nullptr,
+                  site);
   Describe(*schema_);
   if (is_gradient_) schema_->DeriveGradient();
   if (desc == nullptr) return;
   schema_->RefuseUndeclared();
   // X and X@GRAD share a list, which must have its full length before addresses are taken.
   for (SlotSpec& spec : schema_->slots) {
-    if (!spec.implicit) spec.names = spec.is_output ? desc_.Output(spec.name) : desc_.Input(spec.name);
+    if (!spec.implicit)
+      spec.names = spec.is_output ? desc_.Output(spec.name) : desc_.Input(spec.name);
     if (spec.list != nullptr) spec.list->resize(std::max(spec.list->size(), spec.names.size()));
   }
   for (SlotSpec& spec : schema_->slots) BindSlot(spec);
@@ -86,8 +88,10 @@ void OperatorBase::BindForward(OpSite site) {
   forward_slots_.resize(forward_->inputs_.size() + forward_->outputs_.size());
   for (const SlotSpec& theirs : forward_->schema_->slots) {
     for (const SlotSpec& ours : schema_->slots) {
-      if (ours.is_output || ours.name != (ours.is_grad ? GradName(theirs.name) : theirs.name)) continue;
-      const size_t count = theirs.list != nullptr ? std::min(theirs.list->size(), ours.list->size()) : 1;
+      if (ours.is_output || ours.name != (ours.is_grad ? GradName(theirs.name) : theirs.name))
+        continue;
+      const size_t count =
+          theirs.list != nullptr ? std::min(theirs.list->size(), ours.list->size()) : 1;
       for (size_t i = 0; i < count; ++i) {
         const Slot slot = *SlotAt(theirs, i);
         if (!slot) continue;
@@ -107,7 +111,8 @@ void OperatorBase::CheckAgainstForward(ShapeContext& c) const {
     if (ours == nullptr || !*ours) return;
     replay.Bind(use.slot->index, &c.mutable_variable(*ours));
   }
-  if (replay.outputs.size() < forward_->outputs_.size()) replay.outputs.resize(forward_->outputs_.size());
+  if (replay.outputs.size() < forward_->outputs_.size())
+    replay.outputs.resize(forward_->outputs_.size());
   auto scratch = replay.outputs.begin();
   for (const Use& use : forward_->outputs_) replay.Bind(use.slot->index, &*scratch++);
   forward_->InferShapes(replay);
@@ -125,13 +130,15 @@ void OperatorBase::CheckAgainstForward(ShapeContext& c) const {
 }
 
 void OperatorBase::SetGradsLikeInputs(ShapeContext& c) const {
-  const auto incoming = std::ranges::find_if(inputs_, [](const Use& use) { return use.spec->is_grad; });
+  const auto incoming =
+      std::ranges::find_if(inputs_, [](const Use& use) { return use.spec->is_grad; });
   for (const SlotSpec& spec : schema_->slots) {
     if (!spec.is_output) continue;
     const std::span ports = spec.list != nullptr ? std::span(*spec.list) : std::span(spec.port, 1);
     for (const Port& port : ports) {
       // Without X, the op is taken to keep shapes, as an activation does.
-      if (port || incoming != inputs_.end()) c.SetLike(port.grad, port ? Slot(port) : *incoming->slot);
+      if (port || incoming != inputs_.end())
+        c.SetLike(port.grad, port ? Slot(port) : *incoming->slot);
     }
   }
 }
@@ -157,8 +164,12 @@ void OperatorBase::DropUses(FunctionRef<bool(const Use&)> drop) {
   }
 }
 
-std::vector<Slot> OperatorBase::Inputs(std::string_view slot) const { return SlotsNamed(*schema_, slot, false); }
-std::vector<Slot> OperatorBase::Outputs(std::string_view slot) const { return SlotsNamed(*schema_, slot, true); }
+std::vector<Slot> OperatorBase::Inputs(std::string_view slot) const {
+  return SlotsNamed(*schema_, slot, false);
+}
+std::vector<Slot> OperatorBase::Outputs(std::string_view slot) const {
+  return SlotsNamed(*schema_, slot, true);
+}
 Slot OperatorBase::Input(std::string_view slot) const { return First(Inputs(slot)); }
 Slot OperatorBase::Output(std::string_view slot) const { return First(Outputs(slot)); }
 
@@ -173,7 +184,8 @@ std::string OperatorBase::DescribeVariables(const ShapeContext& values) const {
   std::string text;
   for (const Use& use : std::span(inputs_).first(std::min(inputs_.size(), kShown))) {
     const Variable& variable = values.variable(*use.slot);
-    text += Cat("\n  ", use, ": ", values.running() && !variable.has_value() ? "no value" : Cat(variable));
+    text += Cat("\n  ", use, ": ",
+                values.running() && !variable.has_value() ? "no value" : Cat(variable));
   }
   if (inputs_.size() > kShown) text += Cat("\n  and ", inputs_.size() - kShown, " more inputs");
   for (const Use& use : std::span(outputs_).first(std::min(outputs_.size(), kShown))) {
@@ -222,13 +234,7 @@ void ViewOperator::InferGradShape(ShapeContext& c) const {
 
 void ViewOperator::Run(Frame& f) const {
   InferShapes(f);
-  if (!view()) return;
-  Tensor& target = f.mutable_tensor(view());
-  const Tensor& from = f.tensor(source());
-  if (!copies_) return target.ShareMemory(from);
-  target.Allocate();
-  Context& context = from.place().on_host() ? f.worker().host : f.worker().device;
-  context.CopyBytes(target.mutable_raw(), from.raw(), from.bytes());
+  if (view()) f.mutable_tensor(view()).ShareMemory(f.tensor(source()));
 }
 
 void SetXShape(ShapeContext& c, Slot x_shape, Slot x) {

@@ -47,7 +47,8 @@ class OperatorBase {
   // Whichever of the two shape functions applies, after the InPlace outputs.
   void InferShapes(ShapeContext& c) const {
     for (const auto& [output, input] : in_place_) {
-      if (*output && *input && &c.variable(*output) != &c.variable(*input)) c.SetLike(*output, *input);
+      if (*output && *input && &c.variable(*output) != &c.variable(*input))
+        c.SetLike(*output, *input);
     }
     is_gradient_ ? InferGradShape(c) : InferShape(c);
   }
@@ -125,8 +126,8 @@ class OperatorWithKernel : public OperatorBase {
   const Kernel* kernel_ = nullptr;
 };
 
-// An op whose output is its input under other dims. It needs no kernel: the two share memory, unless
-// the planner finds that one of them is written later. Its gradient is a view too.
+// An op whose output is its input under other dims. It needs no kernel: the two share memory. Its
+// gradient is a view too.
 class ViewOperator : public OperatorBase {
  public:
   void Run(Frame& f) const final;
@@ -134,7 +135,6 @@ class ViewOperator : public OperatorBase {
 
   Slot source() const { return is_gradient() ? out.grad : x; }
   Slot view() const { return is_gradient() ? x.grad : out; }
-  void set_copies(bool copies) { copies_ = copies; }
 
  protected:
   // Declares X, Out and, as Paddle's "2" ops have it, XShape: [0, dims of X...].
@@ -145,9 +145,6 @@ class ViewOperator : public OperatorBase {
   In x;
   Out out;
   Out x_shape;
-
- private:
-  bool copies_ = false;
 };
 
 // XShape outputs let a gradient op know the dims and LoD of X without keeping X.

@@ -31,7 +31,8 @@ struct Kernel {
   void (*run)(const OperatorWithKernel& op, Frame& f) = nullptr;
   // Why it cannot serve this op; empty if it can. May be null.
   std::string (*declines)(const OperatorWithKernel& op, const ShapeContext& c) = nullptr;
-  std::string plugin;  // empty if built in
+  std::string plugin;   // empty if built in
+  std::string backend;  // "cuda" for a hand-written kernel, which no other device can run
 };
 
 struct OpInfo {
@@ -79,7 +80,8 @@ class Registry {
   template <class Op, class... T>
   OpOptions Add(const std::string& type, const std::string& gradient_type = "") {
     constexpr bool kTyped = sizeof...(T) > 0;
-    constexpr bool kTypedGrad = requires(const Op& op, Frame& f) { op.template Backward<float>(f); };
+    constexpr bool kTypedGrad =
+        requires(const Op& op, Frame& f) { op.template Backward<float>(f); };
     constexpr bool kPlainGrad = requires(const Op& op, Frame& f) { op.Backward(f); };
     const auto create = []() -> std::unique_ptr<OperatorBase> { return std::make_unique<Op>(); };
     OpInfo* forward = &Declare(type, create, nullptr);
@@ -127,8 +129,10 @@ class Registry {
       AddPortable(gradient, kTypeOf<T>, &Call<Op, &Op::template Backward<T>>);
     }
   }
-  OpInfo& Declare(const std::string& type, std::unique_ptr<OperatorBase> (*create)(), OpInfo* forward);
-  static void AddPortable(OpInfo& info, DataType dtype, void (*run)(const OperatorWithKernel&, Frame&));
+  OpInfo& Declare(const std::string& type, std::unique_ptr<OperatorBase> (*create)(),
+                  OpInfo* forward);
+  static void AddPortable(OpInfo& info, DataType dtype,
+                          void (*run)(const OperatorWithKernel&, Frame&));
 
   std::map<std::string, OpInfo> ops_;
 };
@@ -139,8 +143,8 @@ std::unique_ptr<OperatorBase> CreateOperator(const OpDesc& desc, OpSite site = {
 }  // namespace oarlock
 
 // Once in a source file, followed by the body of a function whose parameter is the Registry.
-#define OARLOCK_REGISTER(registry)                                                             \
-  static void OarlockRegister(::oarlock::Registry&);                                           \
-  [[maybe_unused]] static const bool kOarlockRegistered =                                      \
+#define OARLOCK_REGISTER(registry)                                                               \
+  static void OarlockRegister(::oarlock::Registry&);                                             \
+  [[maybe_unused]] static const bool kOarlockRegistered =                                        \
       (::oarlock::Registry::pending().push_back({&OarlockRegister, ::oarlock::kVersion}), true); \
   static void OarlockRegister([[maybe_unused]] ::oarlock::Registry&(registry))

@@ -1,14 +1,18 @@
 #include "kernels/math/dense.h"
 
+#include "kernels/math/binary.h"
 #include "kernels/math/fold.h"
+#include "kernels/math/gemm_parts.h"
+#include "kernels/simd/fold.h"
 
 namespace oarlock {
 namespace {
 
+constexpr int64_t kGrain = 64;  // rows
+
 // With few rows there is one tile, and its stages share out their own work.
 template <class Tile>
 void ForEachTile(Context& context, int64_t rows, int64_t terms_in_row, const Tile& tile) {
-  constexpr int64_t kGrain = 64;
   constexpr int64_t kTileRows = 256;
   if (!context.on_host() || rows < kGrain * Threads()) return tile(0, rows);
   ParallelFor((rows + kGrain - 1) / kGrain, kGrain * terms_in_row / 8,
@@ -19,42 +23,176 @@ void ForEachTile(Context& context, int64_t rows, int64_t terms_in_row, const Til
               });
 }
 
+// Above this share of nonzero values, the dense product is faster.
+constexpr double kMostDensity = 0.45;
+
+// From a few rows, and so from the batch alone. It is 1 where skipping cannot pay: `columns` is the
+// width of the other operand.
+template <class T>
+double Density(const DenseLayer<T>& layer, const Context& context, const T* matrix, int64_t width,
+               int64_t columns) {
+  constexpr int64_t kSampled = 4;
+  if (!layer.skips_zeros || !context.on_host() || !std::is_same_v<T, float> ||
+      layer.rows < kGrain || width < 32 || columns < 64)
+    return 1;
+  int64_t count = 0;
+  for (int64_t i = 0; i < kSampled; ++i) {
+    const T* row = matrix + i * (layer.rows / kSampled) * width;
+    count += std::count_if(row, row + width, [](T value) { return value != 0; });
+  }
+  return static_cast<double>(count) / static_cast<double>(kSampled * width);
+}
+
+void Multiply(Context& context, double density, const GemmArgs& args, const void* bias = nullptr) {
+  density <= kMostDensity ? SparseGemm(args, bias) : Gemm(context, args, bias);
+}
+
+// A matrix with a row for each row of the batch.
+template <class T>
+struct Factor {
+  const T* data;
+  int64_t width;
+  double density;
+};
+
+// out = left^T * right. If the zeros are on the right, the product is taken the other way round,
+// into `spare`.
+template <class T>
+void MultiplyTransposed(Context& context, int64_t rows, Factor<T> left, Factor<T> right, T* spare,
+                        T* out) {
+  const auto product = [&](Factor<T> a, Factor<T> b, T* c) {
+    return GemmArgs{
+        kTypeOf<T>, a.width, b.width, rows, Transposed(a.data, a.width), Matrix(b.data, b.width),
+        c,          b.width};
+  };
+  if constexpr (std::is_same_v<T, float>) {
+    if (right.density <= kMostDensity && right.density < 0.7 * left.density) {
+      SparseGemm(product(right, left, spare), nullptr);
+      return ParallelFor(left.width, right.width, [&](int64_t begin, int64_t end) {
+        CopyFloatMatrix(Transposed(spare + begin, left.width), end - begin, right.width,
+                        out + begin * right.width);
+      });
+    }
+  }
+  Multiply(context, left.density, product(left, right, out));
+}
+
+// The gradients of the input and the weights, without taking scratch memory.
+template <class T>
+struct LayerGradient {
+  DenseLayer<T> layer;
+  const T* y;
+  const T* dy;
+  T* before_activation;  // null if there is none
+  T* dx;
+  T* dw;
+  T* spare;  // as large as dw
+
+  const T* dz() const { return before_activation != nullptr ? before_activation : dy; }
+
+  // Of rows [begin, end) alone.
+  LayerGradient Part(int64_t begin, int64_t end) const {
+    const auto from = [&](auto* matrix, int64_t width) {
+      return matrix != nullptr ? matrix + begin * width : nullptr;
+    };
+    LayerGradient part{layer, from(y, layer.outputs), from(dy, layer.outputs),
+                       from(before_activation, layer.outputs), from(dx, layer.inputs)};
+    part.layer.rows = end - begin;
+    part.layer.x = from(layer.x, layer.inputs);
+    return part;
+  }
+
+  void Run(Context& context) const {
+    const auto [rows, inputs, outputs, x, w, activation, skips_zeros] = layer;
+    MatrixRef w_transposed = w;
+    w_transposed.transposed = !w.transposed;
+    // A relu's gradient is zero wherever its result is.
+    const Factor<T> grads{
+        dz(), outputs,
+        Density(layer, context, activation.kind == Activation::kRelu ? y : dy, outputs, inputs)};
+    ForEachTile(context, rows, (inputs + 8) * outputs, [&](int64_t begin, int64_t end) {
+      const LayerGradient tile = Part(begin, end);
+      if (before_activation != nullptr) {
+        ActivateGrad<T>(context, activation, nullptr, tile.y, tile.dy, tile.before_activation,
+                        (end - begin) * outputs);
+      }
+      if (dx == nullptr) return;
+      Multiply(context, grads.density,
+               {kTypeOf<T>, end - begin, inputs, outputs, Matrix(tile.dz(), outputs), w_transposed,
+                tile.dx, inputs});
+    });
+    if (dw == nullptr) return;
+    const Factor<T> values{x, inputs, Density(layer, context, x, inputs, outputs)};
+    MultiplyTransposed(context, rows, w.transposed ? grads : values, w.transposed ? values : grads,
+                       spare, dw);
+  }
+};
+
+// Each thread finds the gradient of the weights from its own rows, and these are added up. Where
+// the weights are small beside the batch, that moves less between cores than sharing out the
+// weights.
+bool RunByRows(Context& context, const LayerGradient<float>& whole, float* dbias) {
+  const int64_t parts = Threads();
+  const auto [rows, inputs, outputs] =
+      std::tuple(whole.layer.rows, whole.layer.inputs, whole.layer.outputs);
+  const int64_t size = inputs * outputs;
+  if (!context.on_host() || whole.dw == nullptr || parts == 1 || rows < kGrain * parts ||
+      size > rows / parts * (inputs + outputs))
+    return false;
+  auto* spares = context.Scratch<float>(parts * size);
+  auto* dws = context.Scratch<float>((parts - 1) * size);
+  auto* dbiases = context.Scratch<float>(parts * outputs);
+  ParallelTasks(parts, [&](int64_t i) {
+    LayerGradient<float> part = whole.Part(rows * i / parts, rows * (i + 1) / parts);
+    part.dw = i == 0 ? whole.dw : dws + (i - 1) * size;
+    part.spare = spares + i * size;
+    part.Run(context);
+    if (dbias != nullptr)
+      simd::FoldColumns(Fold::kSum, 0, part.dz(), part.layer.rows, outputs, outputs,
+                        dbiases + i * outputs);
+  });
+  if (dbias != nullptr) SumRows(context, dbiases, parts, outputs, dbias);
+  ParallelFor(size, 2 * parts, [&](int64_t begin, int64_t end) {
+    for (int64_t i = 0; i < parts - 1; ++i)
+      ApplyBinary<float>(context, Binary::kAdd, whole.dw + begin, dws + i * size + begin,
+                         whole.dw + begin, end - begin);
+  });
+  return true;
+}
+
 }  // namespace
 
 template <class T>
 void DenseLayer<T>::Forward(Context& context, const T* bias, T* y) const {
   const GemmArgs product{kTypeOf<T>, rows, outputs, inputs, Matrix(x, inputs), w, y, outputs};
-  if (activation.kind == Activation::kIdentity) return Gemm(context, product, bias);
+  if (activation.kind == Activation::kIdentity)
+    return Multiply(context, Density(*this, context, x, inputs, outputs), product, bias);
   ForEachTile(context, rows, (inputs + 8) * outputs, [&](int64_t begin, int64_t end) {
-    Gemm(context, RowsOf(product, begin, end), bias);
-    Activate(context, activation, y + begin * outputs, y + begin * outputs,
-             (end - begin) * outputs);
+    DenseLayer tile = *this;
+    tile.rows = end - begin;
+    Multiply(context, Density(tile, context, x + begin * inputs, inputs, outputs),
+             RowsOf(product, begin, end), bias);
+    Activate(context, activation, y + begin * outputs, y + begin * outputs, tile.rows * outputs);
   });
 }
 
 template <class T>
 void DenseLayer<T>::Backward(Context& context, const T* y, const T* dy, T* dx, T* dw,
                              T* dbias) const {
-  T* before_activation =
-      activation.kind != Activation::kIdentity ? context.Scratch<T>(rows * outputs) : nullptr;
-  const T* dz = before_activation != nullptr ? before_activation : dy;
-  MatrixRef w_transposed = w;
-  w_transposed.transposed = !w.transposed;
-  const GemmArgs product{kTypeOf<T>,          rows,         inputs, outputs,
-                         Matrix(dz, outputs), w_transposed, dx,     inputs};
-  ForEachTile(context, rows, (inputs + 8) * outputs, [&](int64_t begin, int64_t end) {
-    const int64_t at = begin * outputs;
-    if (before_activation != nullptr) {
-      ActivateGrad<T>(context, activation, nullptr, y != nullptr ? y + at : nullptr, dy + at,
-                      before_activation + at, (end - begin) * outputs);
-    }
-    if (dx != nullptr) Gemm(context, RowsOf(product, begin, end));
-  });
-  if (dbias != nullptr) SumRows(context, dz, rows, outputs, dbias);
-  if (dw == nullptr) return;
-  if (w.transposed)
-    return Gemm(context, outputs, inputs, rows, Transposed(dz, outputs), Matrix(x, inputs), dw);
-  Gemm(context, inputs, outputs, rows, Transposed(x, inputs), Matrix(dz, outputs), dw);
+  LayerGradient<T> gradient{
+      *this,
+      y,
+      dy,
+      activation.kind != Activation::kIdentity ? context.Scratch<T>(rows * outputs) : nullptr,
+      dx,
+      dw};
+  if constexpr (std::is_same_v<T, float>) {
+    if (RunByRows(context, gradient, dbias)) return;
+  }
+  if (skips_zeros && context.on_host() && dw != nullptr)
+    gradient.spare = context.Scratch<T>(inputs * outputs);
+  gradient.Run(context);
+  if (dbias != nullptr) SumRows(context, gradient.dz(), rows, outputs, dbias);
 }
 
 template struct DenseLayer<float>;

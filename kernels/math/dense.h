@@ -16,6 +16,10 @@ struct DenseLayer {
   MatrixRef w;            // [inputs, outputs]
   Activation activation;  // whose gradient needs no x
 
+  // Whether to skip the zeros of x and of the gradient where they are many, as they are behind a
+  // relu. A NaN or an infinity that only such zeros multiply is then lost.
+  bool skips_zeros = false;
+
   // `bias` may be null.
   void Forward(Context& context, const T* bias, T* y) const;
   // Any of dx, dw and dbias may be null.

@@ -34,13 +34,16 @@ GemmArgs ColumnsOf(GemmArgs args, int64_t begin, int64_t end) {
   return args;
 }
 
-void OnOneThread(Library library, const GemmArgs& args, const void* bias) {
+using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
+
+void OneDnnIfLarge(const GemmArgs& args, const void* bias) {
   const bool large = args.m >= 64 && args.n >= 32 && args.k >= 32;
-  if (large && library == Library::kOneDnn && args.dtype == DataType::kFloat32) {
-    OneDnnGemm(args, static_cast<const float*>(bias));
-  } else {
-    HighwayGemm(args, bias);
-  }
+  large ? OneDnnGemm(args, static_cast<const float*>(bias)) : HighwayGemm(args, bias);
+}
+
+OneThreadGemm KernelFor(const Context& context, DataType dtype) {
+  return context.library() == Library::kOneDnn && dtype == DataType::kFloat32 ? OneDnnIfLarge
+                                                                              : HighwayGemm;
 }
 
 // Calls part(begin, end) on each thread's share of `size`.
@@ -51,16 +54,15 @@ void Share(int64_t size, int64_t grain, int64_t terms_each, const Part& part) {
       [&](int64_t begin, int64_t end) { part(begin * grain, std::min(size, end * grain)); });
 }
 
-void OnHost(Library library, const GemmArgs& args, const void* bias) {
+void OnHost(OneThreadGemm kernel, const GemmArgs& args, const void* bias) {
   if (args.m > kRowGrain && (args.m >= 4 * kRowGrain * Threads() || args.m >= args.n)) {
-    Share(args.m, kRowGrain, args.n * args.k, [&](int64_t begin, int64_t end) {
-      OnOneThread(library, RowsOf(args, begin, end), bias);
-    });
+    Share(args.m, kRowGrain, args.n * args.k,
+          [&](int64_t begin, int64_t end) { kernel(RowsOf(args, begin, end), bias); });
   } else {
     // With few rows, the time goes into reading B.
     Share(args.n, kColumnGrain, std::max<int64_t>(args.m, 4) * args.k,
           [&](int64_t begin, int64_t end) {
-            OnOneThread(library, ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
+            kernel(ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
           });
   }
 }
@@ -84,6 +86,8 @@ GemmArgs RowsOf(GemmArgs args, int64_t begin, int64_t end) {
   return args;
 }
 
+void SparseGemm(const GemmArgs& args, const void* bias) { OnHost(SparseHighwayGemm, args, bias); }
+
 void Gemm(Context& context, const GemmArgs& args, const void* bias) {
   if (args.m == 0 || args.n == 0 || args.batch == 0) return;
   if (args.k == 0 || (!context.on_host() && bias != nullptr)) {
@@ -95,12 +99,12 @@ void Gemm(Context& context, const GemmArgs& args, const void* bias) {
   } else if (!context.on_host()) {
     context.device()->Gemm(args);
   } else if (args.batch == 1) {
-    OnHost(context.library(), args, bias);
+    OnHost(KernelFor(context, args.dtype), args, bias);
   } else {
     ParallelFor(args.batch, 8 + args.m * args.n * args.k / kTermsPerOperation,
                 [&](int64_t begin, int64_t end) {
                   for (int64_t i = begin; i < end; ++i)
-                    OnHost(context.library(), MatrixOf(args, i), bias);
+                    OnHost(KernelFor(context, args.dtype), MatrixOf(args, i), bias);
                 });
   }
 }

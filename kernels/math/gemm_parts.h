@@ -17,6 +17,15 @@ inline MatrixRef From(MatrixRef matrix, DataType dtype, int64_t row, int64_t col
 void HighwayGemm(const GemmArgs& args, const void* bias);
 void OneDnnGemm(const GemmArgs& args, const float* bias);
 
+// float32, with alpha 1 and without accumulating.
+void SparseHighwayGemm(const GemmArgs& args, const void* bias);
+
+// Into a contiguous matrix, on the calling thread.
+void CopyFloatMatrix(const MatrixRef& from, int64_t rows, int64_t columns, float* to);
+
+// Gemm for the host, skipping the zeros of A; so a NaN or an infinity in B may not reach C.
+void SparseGemm(const GemmArgs& args, const void* bias);
+
 // Starts each row of C from the bias, for devices and for sums of no terms.
 template <class T>
 struct StartProduct {

@@ -6,13 +6,12 @@
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/gemm.cc"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
-#include <hwy/highway.h>
+
+#include "kernels/simd/panels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::HWY_NAMESPACE {
 namespace {
-
-namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr int kPanelVectors =
     HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;              // by register count
@@ -55,16 +54,13 @@ HWY_INLINE void Tile(const Panel<T>& p, int64_t row) {
   HWY_UNROLL(8)
   for (int v = 0; v < kVectors; ++v) {
     const int64_t count = v + 1 < kVectors ? lanes : q.columns - v * lanes;
-    const auto load = [&](const T* from) HWY_ATTR {
-      return count == lanes ? hn::LoadU(d, from) : hn::LoadN(d, from, count);
-    };
-    const auto bias = q.bias != nullptr ? load(q.bias + v * lanes) : hn::Zero(d);
+    const auto bias = q.bias != nullptr ? LoadUpTo(d, q.bias + v * lanes, count) : hn::Zero(d);
     HWY_UNROLL(8)
     for (int r = 0; r < kRows; ++r) {
       T* c = q.c + (row + r) * q.c_row + v * lanes;
       auto value = hn::MulAdd(sums[r][v], hn::Set(d, q.alpha), bias);
-      if (q.accumulate) value = hn::Add(value, load(c));
-      count == lanes ? hn::StoreU(value, d, c) : hn::StoreN(value, d, c, count);
+      if (q.accumulate) value = hn::Add(value, LoadUpTo(d, c, count));
+      StoreUpTo(value, d, c, count);
     }
   }
 }
@@ -79,30 +75,6 @@ void AllRows(const Panel<T>& p, int64_t rows) {
   for (; row + 6 <= rows; row += 6) Tile<T, 6, kVectors>(p, row);
   for (; row + 2 <= rows; row += 2) Tile<T, 2, kVectors>(p, row);
   if (row < rows) Tile<T, 1, kVectors>(p, row);
-}
-
-// Copies part of B into rows of `width`, padded with zeros.
-template <class T>
-void Pack(const MatrixRef& b, int64_t terms, int64_t columns, int64_t width,
-          T* HWY_RESTRICT packed) {
-  const hn::ScalableTag<T> d;
-  const int64_t lanes = hn::Lanes(d);
-  const T* from = static_cast<const T*>(b.data);
-  if (!b.transposed) {
-    for (int64_t term = 0; term < terms; ++term) {
-      for (int64_t j = 0; j < width; j += lanes) {
-        hn::Store(hn::LoadN(d, from + term * b.stride + j, columns - j), d,
-                  packed + term * width + j);
-      }
-    }
-    return;
-  }
-  for (int64_t term = 0; term < terms; ++term)
-    hn::Store(hn::Zero(d), d, packed + (term + 1) * width - lanes);
-  for (int64_t j = 0; j < columns; ++j) {
-    for (int64_t term = 0; term < terms; ++term)
-      packed[term * width + j] = from[j * b.stride + term];
-  }
 }
 
 template <class T>
@@ -128,7 +100,7 @@ void Product(const GemmArgs& args, const T* bias) {
       if (b.transposed || panel.columns % kLanes != 0 || args.m > 24) {
         panel.b = packed;
         panel.b_term = (panel.columns + kLanes - 1) / kLanes * kLanes;
-        Pack(b, panel.terms, panel.columns, panel.b_term, packed);
+        Pack(b, panel.terms, panel.columns, panel.b_term, panel.b_term, packed);
       }
       AllRows<T, kPanelVectors>(panel, args.m);
     }

@@ -25,7 +25,7 @@ HWY_INLINE void Prefetch(const Part& part, int64_t begin, int64_t end) {
     if (!part.Holds(id)) continue;
     const float* row = part.table + id * part.width;
     for (int64_t column = 0; column < part.width; column += kLine) __builtin_prefetch(row + column);
-    __builtin_prefetch(row + part.width - 1);
+    __builtin_prefetch(row + ((part.width - 1) | (kLanes - 1)));
   }
 }
 

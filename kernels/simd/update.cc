@@ -39,7 +39,8 @@ void Range(const Update<float>& update, const float* grad, int64_t begin, int64_
 
 HWY_INLINE void PrefetchRow(const float* row, int64_t width) {
   for (int64_t i = 0; i < width; i += kLineFloats) __builtin_prefetch(row + i, 1);
-  __builtin_prefetch(row + width - 1, 1);
+  __builtin_prefetch(row + ((width - 1) | (kLanes - 1)),
+                     1);  // a masked load waits for its whole span
 }
 
 template <UpdateRule kRule>

@@ -17,6 +17,7 @@ struct Dense final : OperatorWithKernel {
   int x_row_axes;
   int w_row_axes = 1;
   bool transposed = false;
+  bool fused = false;
   Activation activation;
 
   void Describe(Schema& s) override {
@@ -51,6 +52,7 @@ struct Dense final : OperatorWithKernel {
     s.Attr("x_num_col_dims", x_row_axes, -1,
            "the leading axes of X that count its rows, or -1 for all but the last")
         .AtLeast(-1);
+    fused = true;
     s.Attr("transpose_w", transposed, false);
     int kind = 0;
     s.Attr("activation", kind, Activation::kIdentity, "its row in the table of activations")
@@ -85,7 +87,8 @@ struct Dense final : OperatorWithKernel {
             transposed ? f.dims(w)[0] : stored_columns,
             f.Read<T>(x),
             {f.Read<T>(w), stored_columns, transposed, 0, f.tensor(w).buffer().get()},
-            activation};
+            activation,
+            fused};
   }
 
   template <class T>

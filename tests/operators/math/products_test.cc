@@ -1,3 +1,4 @@
+#include "kernels/math/activation.h"
 #include "tests/harness/op_harness.h"
 
 namespace oarlock::harness {
@@ -28,6 +29,21 @@ OARLOCK_OP_TESTS(Dense) {
       .In("W", F32({1, 3}, {1, 1, 1}))
       .Attr("transpose_w", true)
       .Out("Out", F32({2, 1}, {6, -15}));
+  // Mostly zeros, on the way in and, behind the relu, on the way back.
+  for (const auto& [rows, inputs, outputs] : {std::array{300, 70, 203}, {70, 150, 70}}) {
+    Value zeros = Noise({rows, inputs}, -3, 1);
+    for (double& value : zeros.numbers.value()) value = std::max(value, 0.0);
+    for (const Value& input : {zeros, Noise({rows, inputs})}) {
+      Row("fused_dense")
+          .In("X", input)
+          .In("W", Noise({inputs, outputs}, -0.1, 0.1))
+          .In("Bias", Noise({outputs}, -1, 0.2))
+          .Attr("activation", int{Activation::kRelu})
+          .Batch({"X"})
+          .Out("Out", Shape({rows, outputs}))
+          .Tolerance(1e-4);
+    }
+  }
   // Large enough for oneDNN and for threads, with every kind of remainder.
   Row("fc")
       .In("Input", Noise({403, 141}))
