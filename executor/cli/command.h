@@ -60,6 +60,7 @@ Command ScanCommand();
 Command CheckCommand();
 Command ExplainCommand();
 Command InspectCommand();
+Command ConvertCommand();
 Command OpsCommand();
 
 // The items of a comma-separated flag.
