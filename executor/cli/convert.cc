@@ -1,18 +1,59 @@
 #include "executor/cli/command.h"
+#include "executor/runtime/inference_model.h"
+#include "executor/runtime/model.h"
 #include "framework/program/model_files.h"
+#include "framework/program/save_model.h"
 
-DEFINE_bool(text_program, false, "write the program as text");
+DEFINE_string(
+    layout, "",
+    "of a model: combined or separate for a folder, binary or text for the program alone");
+DEFINE_string(feed_vars, "", "the inputs of the pruned model; by default the data that it needs");
 
 namespace oarlock::cli {
 namespace {
 
+std::string LayoutFor(const Path& output) {
+  if (!FLAGS_layout.empty()) return FLAGS_layout;
+  const Path extension = output.extension();
+  if (extension == ".pbtxt" || extension == ".prototxt" || extension == ".txt") return "text";
+  const bool program =
+      extension == ".pdmodel" || extension == ".pb" || output.filename() == "__model__";
+  return program ? "binary" : "combined";
+}
+
+void ConvertModel(const Path& source, const Path& output) {
+  const std::string layout = LayoutFor(output);
+  const bool alone = layout == "binary" || layout == "text";
+  RequireUsage(alone || layout == "combined" || layout == "separate",
+               "--layout must be combined, separate, binary or text");
+  RequireUsage(output.extension() != ".json", "convert reads PIR JSON, but does not write it");
+  const Model model = Model::Load(source, FLAGS_params);
+  const bool prunes = !FLAGS_fetch.empty() || !FLAGS_feed_vars.empty();
+  // Model::Load leaves out the ops that make Paddle's readers, which a plain copy must keep.
+  const Program program =
+      prunes ? PruneForInference(model.program, Items(FLAGS_feed_vars), FetchNames(model.program))
+             : LoadProgram(FindModel(source).program);
+  Names parameters;
+  if (alone) {
+    const std::string bytes =
+        SerializeProgram(program, layout == "text" ? Encoding::kText : Encoding::kBinary);
+    WriteFileAtomically(output, [&](File& file) { file.Write(bytes); });
+  } else {
+    for (const auto& [name, var] : program.StoredVars()) parameters.push_back(name);
+    Scope scope;
+    model.LoadInto(scope, parameters);
+    SaveModel(program, scope, output,
+              layout == "combined" ? ModelLayout::kCombined : ModelLayout::kSeparate);
+  }
+  Print(Cat("wrote ", output.string(), ": ", program.blocks[0].ops.size(), " ops, ",
+            alone ? "without" : Cat(parameters.size()), " parameters\ninputs: ",
+            Join(UnwrittenInputs(program)), "\noutputs: ", Join(program.FetchNames()), '\n'));
+}
+
 void Convert(Invocation& invocation) {
   RequireUsage(!invocation.argument.empty(), "convert needs a MODEL");
   RequireUsage(!FLAGS_output.empty(), "convert needs --output");
-  const std::string bytes =
-      SerializeProgram(LoadProgram(FindModel(invocation.argument).program),
-                       FLAGS_text_program ? Encoding::kText : Encoding::kBinary);
-  WriteFileAtomically(FLAGS_output, [&](File& file) { file.Write(bytes); });
+  ConvertModel(invocation.argument, FLAGS_output);
 }
 
 }  // namespace
@@ -20,9 +61,10 @@ void Convert(Invocation& invocation) {
 Command ConvertCommand() {
   return {"convert",
           "[MODEL]",
-          "Writes a program in another form.",
-          "The program is binary unless --text_program is given.",
-          "output text_program",
+          "Writes a model in another layout.",
+          "--output is a folder for a model with its parameters, or a .pdmodel or .pbtxt file for\n"
+          "the program alone. --fetch and --feed_vars prune a job or a model for inference.",
+          "output layout params fetch feed_vars",
           &Convert};
 }
 

@@ -3,7 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
+#include "framework/program/foreign_files.h"
+#include "framework/program/save_model.h"
 #include "framework/tensor/stream.h"
 
 namespace oarlock {
@@ -21,29 +24,62 @@ Path FileOf(const Path& folder, const std::string& name) {
   return folder / relative;
 }
 
+std::string StartOf(const Path& path) {
+  std::string start(512, '\0');
+  start.resize(File(path, "rb").Read(start.data(), start.size()));
+  return start;
+}
+
+// Sorted, and without hidden files such as the "._NAME" that macOS adds to archives.
+Names FilesEndingIn(const Path& folder, std::string_view extension) {
+  Names found;
+  for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
+    const std::string name = entry.path().filename();
+    if (name.ends_with(extension) && !name.starts_with('.') && entry.is_regular_file()) {
+      found.push_back(entry.path());
+    }
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
 Path ProgramInFolder(const Path& folder) {
   for (const char* name : {"__model__", "model", "inference_program", "main_program"}) {
     if (fs::is_regular_file(folder / name)) return folder / name;
   }
-  for (const char* extension : {".pdmodel", ".json"}) {
-    Names found;
-    for (const fs::directory_entry& entry : fs::directory_iterator(folder)) {
-      if (entry.path().extension() == extension) found.push_back(entry.path());
-    }
-    std::ranges::sort(found);
-    Require(found.size() <= 1, folder.string(), " holds several models; name one: ", Join(found));
-    if (!found.empty()) return found[0];
+  Names found = FilesEndingIn(folder, ".pdmodel");
+  // Settings and vocabularies are JSON too. Paddle 3 can save one model in both forms.
+  for (const std::string& json : FilesEndingIn(folder, ".json")) {
+    const bool is_program = fs::exists(Path(json).replace_extension(".pdiparams")) ||
+                            StartOf(json).find("\"base_code\"") != std::string::npos;
+    if (is_program && !fs::exists(Path(json).replace_extension(".pdmodel"))) found.push_back(json);
   }
-  Fail(folder.string(), " holds no program: no __model__, *.pdmodel, *.json or main_program");
+  // Failing those, loading one of these says what it is.
+  for (const char* extension : {".pbtxt", ".pdparams", ".onnx"}) {
+    if (found.empty()) found = FilesEndingIn(folder, extension);
+  }
+  Require(found.size() <= 1, folder.string(), " holds several models; name one: ", Join(found));
+  Require(!found.empty(), folder.string(),
+          " holds no program: no __model__, *.pdmodel, PIR *.json or main_program");
+  return found[0];
 }
 
 Path FindProgram(const Path& model) {
   if (fs::is_directory(model)) return ProgramInFolder(model);
-  for (const char* extension : {"", ".pdmodel", ".json"}) {
+  for (const char* extension : {"", ".pdmodel", ".json", ".pdparams"}) {
     Path file = model.string() + extension;
     if (fs::exists(file)) return file;
   }
   Fail(model.string(), ": no such file, folder or model prefix");
+}
+
+void RequireParameterFile(const Path& path) {
+  const std::string start = StartOf(path);
+  if (HoldsParameters(start)) return;
+  RefuseForeignFile(start);
+  const bool program = HoldsJson(start) || start.starts_with('\n') || start.starts_with("blocks");
+  Fail(program ? "this looks like a program, not parameters" : "this is not a parameter file",
+       "; name a .pdiparams or __params__ file, or a folder with a file for each variable");
 }
 
 Variable ReadChecked(StreamReader& reader, const std::string& name, const VarDesc& declared) {
@@ -63,10 +99,52 @@ Variable ReadChecked(StreamReader& reader, const std::string& name, const VarDes
 void LoadFile(const Path& path, const std::map<std::string, const VarDesc*>& vars, Scope& scope) {
   StreamReader reader(path);
   Within(path.string(), [&] {
-    for (const auto& [name, declared] : vars) scope.Local(name) = ReadChecked(reader, name, *declared);
+    if (!vars.empty()) RequireParameterFile(path);
+    for (const auto& [name, declared] : vars)
+      scope.Local(name) = ReadChecked(reader, name, *declared);
     Require(reader.remaining() == 0, reader.remaining(),
             " bytes are left after the last variable; is it another model's file?");
   });
+}
+
+// Fails if `folder` cannot be written, or holds any but these files.
+void RequireOnly(const std::set<std::string>& files, const Path& folder) {
+  for (const std::string& name : files) FileOf(folder, name);
+  Path existing = fs::weakly_canonical(fs::absolute(folder)).parent_path();
+  while (!fs::exists(existing)) existing = existing.parent_path();
+  Require(fs::is_directory(existing) && access(existing.c_str(), W_OK) == 0, "cannot save to ",
+          folder.string(), ": ", existing.string(), " is not a folder that can be written");
+  if (!fs::exists(folder)) return;
+  Require(fs::is_directory(folder), "cannot save to ", folder.string(), ": it is not a folder");
+  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
+    const std::string name = entry.path().lexically_relative(folder);
+    const auto next = files.lower_bound(name + '/');
+    const bool ours = entry.is_directory() ? next != files.end() && next->starts_with(name + '/')
+                                           : files.contains(name);
+    Require(ours, "cannot save to ", folder.string(), ": it holds ", Quoted(name),
+            ", which is not a variable of this program and would be lost");
+  }
+}
+
+std::set<std::string> StoredNames(const Program& program) {
+  std::set<std::string> names;
+  for (const auto& [name, var] : program.StoredVars()) names.insert(name);
+  return names;
+}
+
+void WriteFile(const Path& path, FunctionRef<void(File&)> write) {
+  fs::create_directories(path.parent_path());
+  File file(path, "wb");
+  write(file);
+  file.Close();
+}
+
+void WriteSeparately(const Program& program, Scope& scope, const Path& folder) {
+  for (const std::string& name : StoredNames(program)) {
+    const Variable* variable = scope.Find(name);
+    if (variable == nullptr || !variable->has_value()) continue;
+    WriteFile(FileOf(folder, name), [&](File& file) { WriteVariable(file, *variable); });
+  }
 }
 
 }  // namespace
@@ -75,8 +153,15 @@ ModelFiles FindModel(const Path& model) {
   const Path program = FindProgram(model);
   const Path folder = program.has_parent_path() ? program.parent_path() : Path(".");
   for (const Path& combined : {Path(program).replace_extension(".pdiparams"), folder / "__params__",
-                               folder / "params"}) {
+                               folder / "params", folder / "__variables__"}) {
     if (fs::is_regular_file(combined)) return {program, combined};
+  }
+  // Savers took any name for the combined file. These are the usual others; a pickle is not one.
+  for (const Path& combined : {Path(program).replace_extension(".pdparams"),
+                               folder / "params.pdiparams", folder / "params.pdparams"}) {
+    if (fs::is_regular_file(combined) && HoldsParameters(StartOf(combined))) {
+      return {program, combined};
+    }
   }
   return {program, folder};
 }
@@ -95,40 +180,44 @@ Names LoadParameters(const Program& program, const Path& params, Scope& scope) {
       absent.push_back(stored.first);
     }
   }
+  if (absent.empty() || absent.size() < program.StoredVars().size()) return absent;
+  for (const char* extension : {".pdiparams", ".pdparams"}) {
+    for (const std::string& file : FilesEndingIn(params, extension)) {
+      Within(file, [&] { RequireParameterFile(file); });
+      Fail(params.string(), " has no file for any variable; to read the combined file ", file,
+           ", name it with --params");
+    }
+  }
   return absent;
 }
 
 void RequireSaveFolder(const Program& program, const Path& folder) {
-  const auto stored = program.StoredVars();
-  for (const auto& [name, var] : stored) FileOf(folder, name);
-  Path existing = fs::weakly_canonical(fs::absolute(folder)).parent_path();
-  while (!fs::exists(existing)) existing = existing.parent_path();
-  Require(fs::is_directory(existing) && access(existing.c_str(), W_OK) == 0, "cannot save to ",
-          folder.string(), ": ", existing.string(), " is not a folder that can be written");
-  if (!fs::exists(folder)) return;
-  Require(fs::is_directory(folder), "cannot save to ", folder.string(), ": it is not a folder");
-  for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
-    const std::string name = entry.path().lexically_relative(folder);
-    const auto next = stored.lower_bound(name + '/');
-    const bool ours = entry.is_directory() ? next != stored.end() && next->first.starts_with(name + '/')
-                                           : stored.contains(name);
-    Require(ours, "cannot save to ", folder.string(), ": it holds ", Quoted(name),
-            ", which is not a variable of this program and would be lost");
-  }
+  RequireOnly(StoredNames(program), folder);
 }
 
 void SaveParameters(const Program& program, Scope& scope, const Path& folder) {
   RequireSaveFolder(program, folder);
+  WriteFolderAtomically(folder, [&](const Path& draft) { WriteSeparately(program, scope, draft); });
+}
+
+void SaveModel(const Program& program, Scope& scope, const Path& folder, ModelLayout layout) {
+  const std::set<std::string> stored = StoredNames(program);
+  for (const std::string& name : stored) {
+    Require(scope.Find(name) != nullptr && scope.Find(name)->has_value(), "the parameter ",
+            Quoted(name), " has no value");
+  }
+  const bool combined = layout == ModelLayout::kCombined;
+  const std::string program_file = combined ? "model.pdmodel" : "__model__";
+  std::set<std::string> files = combined ? std::set<std::string>{"model.pdiparams"} : stored;
+  Require(files.insert(program_file).second, "a variable is named ", program_file);
+  RequireOnly(files, folder);
   WriteFolderAtomically(folder, [&](const Path& draft) {
-    for (const auto& [name, declared] : program.StoredVars()) {
-      const Variable* variable = scope.Find(name);
-      if (variable == nullptr || !variable->has_value()) continue;
-      const Path path = FileOf(draft, name);
-      fs::create_directories(path.parent_path());
-      File file(path, "wb");
-      WriteVariable(file, *variable);
-      file.Close();
-    }
+    WriteFile(draft / program_file, [&](File& file) { file.Write(SerializeProgram(program)); });
+    if (!combined) return WriteSeparately(program, scope, draft);
+    if (stored.empty()) return;
+    WriteFile(draft / "model.pdiparams", [&](File& file) {
+      for (const std::string& name : stored) WriteVariable(file, *scope.Find(name));
+    });
   });
 }
 

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "framework/base/message.h"
+#include "framework/program/foreign_files.h"
+#include "framework/program/pir_translator.h"
 #include "framework/program/program.h"
 #include "proto/framework.pb.h"
 
@@ -121,7 +123,8 @@ void DecodeType(const proto::VarType& type, VarDesc& to) {
   Require(type.type() != proto::VarType::VOCAB, "vocabulary variables are not supported");
   Require(type.type() < proto::VarType::SPARSE_COO, "sparse COO and CSR tensors are not supported");
   if (to.kind == VarKind::kTensor && type.has_lod_tensor()) to.type = Decode(type.lod_tensor());
-  if (to.kind == VarKind::kTensorArray && type.has_tensor_array()) to.type = Decode(type.tensor_array());
+  if (to.kind == VarKind::kTensorArray && type.has_tensor_array())
+    to.type = Decode(type.tensor_array());
   if (to.kind == VarKind::kSelectedRows) {
     to.type.dims = {kUnknown};
     if (type.selected_rows().dims_size() > 0) to.type = Decode(type.selected_rows(), 0);
@@ -151,7 +154,8 @@ void Encode(const VarDesc& from, proto::VarDesc& to) {
   if (from.kind == VarKind::kTensor) Encode(from.type, *type.mutable_lod_tensor());
   if (from.kind == VarKind::kTensorArray) Encode(from.type, *type.mutable_tensor_array());
   if (from.kind == VarKind::kSelectedRows) Encode(from.type, *type.mutable_selected_rows());
-  for (const TensorType& slot : from.reader_slots) Encode(slot, *type.mutable_reader()->add_lod_tensor());
+  for (const TensorType& slot : from.reader_slots)
+    Encode(slot, *type.mutable_reader()->add_lod_tensor());
   to.set_persistable(from.persistable);
   if (from.is_parameter) to.set_is_parameter(true);
   if (from.stop_gradient) to.set_stop_gradient(true);
@@ -201,7 +205,8 @@ void RequireTree(const Program& program) {
     const BlockDesc& block = program.blocks[index];
     Require(block.parent < index && block.forward < index, "block ", index,
             " must come after its parent and its forward block");
-    Require(depth[index] <= kMaxBlockDepth, "blocks nest deeper than the limit of ", kMaxBlockDepth);
+    Require(depth[index] <= kMaxBlockDepth, "blocks nest deeper than the limit of ",
+            kMaxBlockDepth);
     for (const OpDesc& op : block.ops) {
       if (!op.attrs.contains("sub_block")) continue;
       const int sub = op.sub_block();
@@ -216,11 +221,10 @@ void RequireTree(const Program& program) {
 }  // namespace
 
 Program ParseProgram(std::string_view bytes) {
-  Require(!bytes.starts_with('\x80') && !bytes.starts_with("(dp") && !bytes.starts_with("ccopy_reg"),
-          "this is a Python pickle, not a program; load it in Paddle and write it out with "
-          "paddle.static.save_inference_model or paddle.jit.save");
-  Require(!bytes.starts_with('{'), "this is JSON, not a ProgramDesc");
-  Require(!bytes.starts_with(std::string_view("\0\0\0\0", 4)), "this holds parameters, not a program");
+  RefuseForeignFile(bytes);
+  Require(!HoldsParameters(bytes),
+          "this holds parameters, not a program; name the .pdmodel, .json or __model__ beside it");
+  if (HoldsJson(bytes)) return pir::Translate(pir::ParseJson(WithoutByteOrderMark(bytes)));
   proto::ProgramDesc from;
   ParseMessage(bytes, "a ProgramDesc", from);
   Require(from.blocks_size() > 0, "not a ProgramDesc: it has no blocks");
