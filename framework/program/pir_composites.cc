@@ -1,4 +1,6 @@
 // PIR ops that a row of the table cannot translate alone.
+#include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "framework/program/pir_translator.h"
@@ -28,7 +30,7 @@ Attribute AsElements(const Attribute& numbers, DataType dtype) {
   return integers;
 }
 
-// As assign_value and set_value hold them: in an attribute named after their type.
+// As assign_value holds them: in an attribute named after their type.
 void SetValues(const Attribute& numbers, DataType dtype, Attributes& attrs) {
   const Attribute elements = AsElements(numbers, dtype);
   const bool wide = dtype == DataType::kInt64 || dtype == DataType::kFloat64;
@@ -71,7 +73,28 @@ void AssignValue(Translator& t, const Op& op) {
 
 void SetValue(Translator& t, const Op& op) {
   const DataType dtype = t.TypeOf(t.Input(op, 0));
-  SetValues(Needed(op, "values"), dtype, t.Apply(op, "set_value").attrs);
+  Attributes& attrs = t.Apply(op, "set_value").attrs;
+  attrs["dtype"] = dtype;
+  (attrs["values"] = AsElements(Needed(op, "values"), dtype)).type = Attribute::kScalars;
+}
+
+// Paddle 2.6 reads a flag for each axis, which is -1 where a tensor gives the window. It reaches
+// the first position with a negative step only if the end is -1.
+void StridedSlice(Translator& t, const Op& op) {
+  OpDesc& desc = t.Apply(op, "strided_slice");
+  const size_t axes = Needed(op, "axes").ints.size();
+  desc.attrs["infer_flags"] = std::vector<int>(axes, desc.inputs.size() > 1 ? -1 : 1);
+  if (!desc.attrs.contains("ends") || !desc.attrs.contains("strides")) return;
+  std::vector<int64_t>& ends = desc.attrs["ends"].ints;
+  const std::vector<int64_t>& steps = desc.attrs["strides"].ints;
+  for (size_t i = 0; i < std::min(ends.size(), steps.size()); ++i) {
+    if (steps[i] < 0 && ends[i] <= -INT32_MAX) ends[i] = -1;
+  }
+}
+
+// Paddle 2.6 wants both attributes, even where tensors take their place.
+void Clip(Translator& t, const Op& op) {
+  t.Apply(op, "clip").attrs.insert({{"min", -FLT_MAX}, {"max", FLT_MAX}});
 }
 
 void SetValueWithTensor(Translator& t, const Op& op) {
@@ -272,6 +295,7 @@ Translation FindComposite(const std::string& name) {
       {"bitwise_xor", &Bitwise},
       {"cast", &Cast},
       {"channel_shuffle", &ChannelShuffle},
+      {"clip", &Clip},
       {"create_array", &CreateArray},
       {"frobenius_norm", &FrobeniusNorm},
       {"full", &Full},
@@ -287,6 +311,7 @@ Translation FindComposite(const std::string& name) {
       {"shape64", &Shape64},
       {"slice_array_dense", &ArrayItem},
       {"stack", &Stack},
+      {"strided_slice", &StridedSlice},
       {"sum", &Sum},
       {"unbind", &Unbind},
       {"while", &TranslateWhile}};

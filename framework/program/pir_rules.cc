@@ -10,7 +10,7 @@ namespace {
 // A row is "NAMES: OPERANDS -> RESULTS; ATTRIBUTES".
 //   NAMES       PIR's names. "a>b" where our op type is another.
 //   OPERANDS    a slot, "_", or KIND(attribute) or KIND(attribute,Slot): see OperandRule.
-//   ATTRIBUTES  "a>b" renames, "a>" drops and "a=1" sets. All others pass as they are.
+//   ATTRIBUTES  "a>b" renames, "a>" drops and "a=true" sets. All others pass as they are.
 // Ops that need more than a row are in pir_composites.cc and pir_control.cc.
 // NOLINTBEGIN(bugprone-suspicious-missing-comma)
 constexpr std::string_view kRows[] = {
@@ -61,7 +61,7 @@ constexpr std::string_view kRows[] = {
     "full_batch_size_like>fill_constant_batch_size_like uniform_random_batch_size_like: "
     "Input -> Out",
     "eye: int(num_rows) int(num_columns) -> Out",
-    "linspace: Start Stop Num -> Out",
+    "linspace: Start Stop int32(,Num) -> Out",
     "uniform>uniform_random: ints(shape,ShapeTensor) real(min) real(max) -> Out",
     "gaussian>gaussian_random randint: ints(shape,ShapeTensor) -> Out",
     "truncated_gaussian_random: -> Out",
@@ -98,6 +98,7 @@ constexpr std::string_view kRows[] = {
     "gather: X Index int(axis,Axis) -> Out",
     "gather_nd index_sample: X Index -> Out",
     "index_select: X Index -> Out; axis>dim",
+    "take_along_axis: Input Index -> Result; axis>Axis",
     "scatter: X Ids Updates -> Out",
     "scatter_nd_add: X Index Updates -> Out",
     "masked_select: X Mask -> Y",
@@ -115,10 +116,11 @@ constexpr std::string_view kRows[] = {
     "conv2d depthwise_conv2d: Input Filter -> Output",
     "conv2d_transpose depthwise_conv2d_transpose: Input Filter ints(output_size) -> Output",
     "pool2d: X ints(ksize) -> Out",
-    "max_pool2d_with_index>pool2d: X -> Out _; kernel_size>ksize pooling_type=max",
+    "max_pool2d_with_index: X -> Out Mask; kernel_size>ksize",
     "batch_norm sync_batch_norm>batch_norm: X Mean Variance Scale Bias -> Y MeanOut=Mean "
     "VarianceOut=Variance SavedMean SavedVariance _; data_format>data_layout",
-    "layer_norm group_norm: X Scale Bias -> Y Mean Variance; data_format>data_layout",
+    "layer_norm: X Scale Bias -> Y Mean Variance",
+    "group_norm: X Scale Bias -> Y Mean Variance; data_format>data_layout",
     "instance_norm: X Scale Bias -> Y SavedMean SavedVariance",
     "affine_channel: X Scale Bias -> Out",
     "norm: X -> Out Norm",
@@ -133,7 +135,7 @@ constexpr std::string_view kRows[] = {
     "pad3d: X ints(paddings,Paddings) -> Out; pad_value>value",
     "bilinear_interp>bilinear_interp_v2 nearest_interp>nearest_interp_v2 "
     "legacy_bilinear_interp>bilinear_interp legacy_nearest_interp>nearest_interp: "
-    "X OutSize SizeTensor Scale -> Out; data_format>data_layout",
+    "X int32(,OutSize) int32(,SizeTensor) Scale -> Out; data_format>data_layout",
     "im2sequence: X Y -> Out",
 
     // Detection.
@@ -166,9 +168,8 @@ constexpr std::string_view kRows[] = {
     "fused_seqpool_cvm: X CVM -> Out",
     "batch_fc: Input W Bias -> Out",
     "rank_attention: X RankOffset RankParam -> InputHelp Out InsRank; max_rank>MaxRank "
-    "max_size>MaxSize",
+    "max_size>",
     "hash: X -> Out; runtime_shape>",
-    "shuffle_batch: X Seed -> Out ShuffleIdx SeedOut",
 
     // Losses and metrics.
     "cross_entropy_with_softmax>softmax_with_cross_entropy: Logits Label -> Softmax Loss",
@@ -198,11 +199,9 @@ std::pair<std::string, std::string> Cut(std::string_view text, std::string_view 
 }
 
 OperandRule ParseOperand(const std::string& word) {
-  static const std::map<std::string, OperandRule::Kind> kKinds = {{"int", OperandRule::kInt},
-                                                                  {"real", OperandRule::kReal},
-                                                                  {"fill", OperandRule::kFill},
-                                                                  {"ints", OperandRule::kInts},
-                                                                  {"each", OperandRule::kEach}};
+  static const std::map<std::string, OperandRule::Kind> kKinds = {
+      {"int32", OperandRule::kInt32}, {"int", OperandRule::kInt},   {"real", OperandRule::kReal},
+      {"fill", OperandRule::kFill},   {"ints", OperandRule::kInts}, {"each", OperandRule::kEach}};
   const auto [kind, arguments] = Cut(word, "(");
   if (arguments.empty()) return {OperandRule::kTensor, "", word == "_" ? "" : word};
   const auto [attribute, slot] = Cut(Cut(arguments, ")").first, ",");
@@ -221,8 +220,7 @@ void AddRow(std::string_view row, std::map<std::string, Rule>& rules) {
     if (value.empty()) {
       rule.renamed.insert(Cut(word, ">"));
     } else {
-      rule.fixed[name] =
-          value == "true" || value == "false" ? Attribute(value == "true") : Attribute(value);
+      rule.fixed[name] = value == "true";
     }
   }
   for (const std::string& word : Words(names)) {
@@ -234,14 +232,13 @@ void AddRow(std::string_view row, std::map<std::string, Rule>& rules) {
 
 }  // namespace
 
-const Rule* FindRule(const std::string& name) {
+const std::map<std::string, Rule>& Rules() {
   static const std::map<std::string, Rule> kRules = [] {
     std::map<std::string, Rule> rules;
     for (const std::string_view row : kRows) AddRow(row, rules);
     return rules;
   }();
-  const auto found = kRules.find(name);
-  return found == kRules.end() ? nullptr : &found->second;
+  return kRules;
 }
 
 }  // namespace oarlock::pir

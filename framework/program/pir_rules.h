@@ -13,6 +13,7 @@ namespace oarlock::pir {
 struct OperandRule {
   enum Kind : uint8_t {
     kTensor,  // always to the slot; with no slot it is dropped
+    kInt32,   // the same, cast to int32
     kInt,
     kReal,
     kFill,  // the value of a fill_constant, in full precision
@@ -35,7 +36,7 @@ struct Rule {
   Attributes fixed;
 };
 
-// Null if the table has no row for it.
-const Rule* FindRule(const std::string& name);
+// By PIR's name, without the underscore that marks an in-place op.
+const std::map<std::string, Rule>& Rules();
 
 }  // namespace oarlock::pir

@@ -174,7 +174,7 @@ Names Translator::Scalars(const Value& value) {
 }
 
 OpDesc& Translator::Apply(const Op& op, const std::string& name) {
-  const Rule& rule = *FindRule(name);
+  const Rule& rule = Rules().at(name);
   OpDesc desc{rule.type, {}, {}, rule.fixed};
   for (const auto& [attribute, value] : op.attrs) {
     const auto renamed = rule.renamed.find(attribute);
@@ -189,7 +189,11 @@ OpDesc& Translator::Apply(const Op& op, const std::string& name) {
     if (value == nullptr) continue;
     Require(i < rule.operands.size(), "it has more than ", rule.operands.size(), " operands");
     const OperandRule& to = rule.operands[i];
-    if (to.kind != OperandRule::kTensor && value->constant) {
+    if (to.kind == OperandRule::kInt32) {
+      for (const std::string& item : value->names) {
+        desc.inputs[to.slot].push_back(Cast(item, DataType::kInt32));
+      }
+    } else if (to.kind != OperandRule::kTensor && value->constant) {
       Fold(to, *value->constant, desc.attrs);
     } else if (to.slot.empty()) {
       if (to.kind == OperandRule::kTensor) continue;
@@ -287,7 +291,7 @@ void Translator::Add(const Op& op) {
   const std::string name = op.name.substr(0, op.name.size() - (op.name.ends_with('_') ? 1 : 0));
   if (const Translation translate = FindComposite(name)) {
     translate(*this, op);
-  } else if (FindRule(name) != nullptr) {
+  } else if (Rules().contains(name)) {
     Apply(op, name);
   } else {
     untranslated_.insert(Quoted(op.name));

@@ -9,7 +9,7 @@ struct Pool2dOp final : OperatorWithKernel {
   enum class Kind : uint8_t { kMax, kAverage };
 
   In x;
-  Out out;
+  Out out, mask;
   ImageFormat format;
   WindowAttrs window;
   Dims size;
@@ -33,6 +33,10 @@ struct Pool2dOp final : OperatorWithKernel {
     window.Describe(s, false);
     s.Input("X", x, "[N, C, H, W], or as data_format says").Image(format.nchw()).Grad().Saved();
     s.Output("Out", out).Image(format.nchw()).Grad().Saved();
+    if (s.type() == "pool2d") return;
+    s.Doc(
+        "The maximum of each window, as pool2d gives it. Paddle saves adaptive pooling this way.");
+    s.Output("Mask", mask, "not implemented, so nothing may read it").Optional();
   }
 
   // Paddle lets a window pass the end of an image that is a little smaller than it.
@@ -60,6 +64,7 @@ struct Pool2dOp final : OperatorWithKernel {
   }
 
   void InferShape(ShapeContext& c) const override {
+    Require(!mask, "output Mask is not implemented");
     c.RequireRank(x, 4);
     const PoolShape s = ShapeOf(c);
     c.Require(x, s.in.h != 0 && s.in.w != 0, "must not have empty images");
@@ -88,9 +93,11 @@ struct Pool2dOp final : OperatorWithKernel {
 }  // namespace
 
 OARLOCK_REGISTER(r) {
-  r.Add<Pool2dOp, float, double>("pool2d")
-      .With(Library::kOneDnn, Layout::kChannelsLast)
-      .With(Library::kCudnn);
+  for (const char* type : {"pool2d", "max_pool2d_with_index"}) {
+    r.Add<Pool2dOp, float, double>(type)
+        .With(Library::kOneDnn, Layout::kChannelsLast)
+        .With(Library::kCudnn);
+  }
 }
 
 }  // namespace oarlock

@@ -12,6 +12,15 @@ OARLOCK_OP_TESTS(Pool2d) {
   };
   const Dims two{2, 2};
   const Dims one{1, 1};
+  Row("max_pool2d_with_index")
+      .In("X", F32({1, 1, 1, 5}, {1, 4, 2, 3, 0}))
+      .Attr("ksize", Dims{1, 2})
+      .Attr("adaptive", true)
+      .Out("Out", F32({1, 1, 1, 2}, {4, 3}));
+  Row("max_pool2d_with_index")
+      .In("X", F32({1, 1, 1, 2}, {1, 4}))
+      .Out("Mask", Shape({1, 1, 1, 2}))
+      .Fails("output Mask is not implemented");
   pool("max", 2, {9});
   pool("avg", 2, {4, 5, 7, 7});
   pool("avg", 2, {4, 5, 7, 7}).Attr("adaptive", true);
