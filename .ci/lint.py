@@ -42,7 +42,12 @@ def fingerprint(source: str, flags: list[str]) -> str:
         if path not in reached:
             reached.add(path)
             pending += included_by(path)
-    settings = [ROOT / ".clang-tidy", TOOLS.parent / "packages.txt", ROOT / "environment.yml", *ROOT.glob("proto/*")]
+    settings = [
+        ROOT / ".clang-tidy",
+        TOOLS.parent / "packages.txt",
+        ROOT / "environment.yml",
+        *ROOT.glob("proto/*"),
+    ]
     digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
     for path in sorted([*reached, *settings]):
         digest.update(path.read_bytes())
@@ -53,7 +58,9 @@ def tidy(source: str, flags: list[str]) -> bool:
     mark = PASSED / fingerprint(source, flags)
     if mark.exists():
         return True
-    done = subprocess.run([TOOLS / "clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True, check=False)
+    done = subprocess.run(
+        [TOOLS / "clang-tidy", "--quiet", source, "--", *flags], capture_output=True, text=True, check=False
+    )
     if done.returncode != 0:
         print(done.stdout or done.stderr, flush=True)
         return False
@@ -75,7 +82,9 @@ def tidy_all(names: list[str]) -> bool:
     # The CUDA module's sources can be read only where it is built.
     names = [name for name in names if name in compiled or not name.startswith("kernels/cud")]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        verdicts = pool.map(lambda name: tidy(name, shared + shlex.split(" ".join(compiled.get(name, [])))), names)
+        verdicts = pool.map(
+            lambda name: tidy(name, shared + shlex.split(" ".join(compiled.get(name, [])))), names
+        )
         return all(list(verdicts))
 
 

@@ -32,7 +32,11 @@ def passes(*command: str | Path) -> bool:
 def oarlock_rate(build: Path, scratch: Path, *words: str | Path) -> float:
     """Batches a second."""
     report = scratch / "report.json"
-    subprocess.run([build / "oarlock", *words, "--device", "cuda", "--report", report], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run(
+        [build / "oarlock", *words, "--device", "cuda", "--report", report],
+        check=True,
+        stdout=subprocess.DEVNULL,
+    )
     result = json.loads(report.read_text())
     return float(result["steps"] / result["seconds"])
 
@@ -48,31 +52,43 @@ def torch_rate(step: Callable[[int], object], steps: int) -> float:
     return steps / (time.perf_counter() - start)
 
 
+def compare(title: str, ours: float, theirs: float) -> None:
+    print(f"{title}: Oarlock {ours:.0f}, PyTorch {theirs:.0f}: {ours / theirs:.2f}x")
+
+
 def time_training(build: Path, scratch: Path, batch: int) -> None:
     """PyTorch gets its batches parsed and on the GPU, and keeps no AUC. Oarlock reads text."""
-    sizes = Sizes(26, 1, 13, table_rows=1_000_000, width=9, hidden=400, layers=3, batch=batch, rows=204_800, eval_rows=0)
+    sizes = Sizes(
+        26, 1, 13, table_rows=1_000_000, width=9, hidden=400, layers=3, batch=batch, rows=204_800, eval_rows=0
+    )
     job = scratch / "job"
     if not job.exists():
         write(job, sizes)
-    ours = oarlock_rate(build, scratch, "train", job, "--data", job / "train.txt", "--epochs", "5", "--batch_size", str(batch))
+    ours = oarlock_rate(
+        build, scratch, "train", job, "--data", job / "train.txt", "--epochs", "5", "--batch_size", str(batch)
+    )
     rows = torch.from_numpy(np.loadtxt(job / "train.txt")).cuda()
     parts = (rows[:, 1].long(), rows[:, 3 : 3 + sizes.dense].float(), rows[:, 4 + sizes.dense :: 2].long())
     batches = list(zip(*(part.contiguous().split(batch) for part in parts), strict=True))
     table = torch.nn.Embedding(sizes.table_rows, sizes.width, sparse=True).cuda()
     widths = [sizes.slots * sizes.width + sizes.dense] + [sizes.hidden] * sizes.layers
-    hidden = [layer for inputs in widths[:-1] for layer in (torch.nn.Linear(inputs, sizes.hidden), torch.nn.ReLU())]
+    hidden = [
+        layer for inputs in widths[:-1] for layer in (torch.nn.Linear(inputs, sizes.hidden), torch.nn.ReLU())
+    ]
     net = torch.nn.Sequential(*hidden, torch.nn.Linear(sizes.hidden, 2)).cuda()
     optimizers = [torch.optim.SparseAdam(table.parameters()), torch.optim.Adam(net.parameters(), fused=True)]
 
     def step(index: int) -> None:
         labels, dense, ids = batches[index % len(batches)]
-        torch.nn.functional.cross_entropy(net(torch.cat([table(ids).flatten(1), dense], 1)), labels).backward()
+        torch.nn.functional.cross_entropy(
+            net(torch.cat([table(ids).flatten(1), dense], 1)), labels
+        ).backward()
         for optimizer in optimizers:
             optimizer.step()
             optimizer.zero_grad()
 
     theirs = torch_rate(step, 1000)
-    print(f"click training, batch {batch}: Oarlock {ours * batch:.0f} rows/s, PyTorch {theirs * batch:.0f}: {ours / theirs:.2f}x")
+    compare(f"click training, batch {batch}, rows/s", ours * batch, theirs * batch)
 
 
 def time_convolutions(build: Path, scratch: Path, batch: int) -> None:
@@ -86,7 +102,9 @@ def time_convolutions(build: Path, scratch: Path, batch: int) -> None:
     program.op("pool2d", {"X": x}, {"Out": "y"}, pooling_type="avg", global_pooling=True, ksize=[1, 1])
     images = np.random.default_rng(0).random((batch, CHANNELS, SIDE, SIDE), np.float32)
     np.savez(scratch / "in.npz", x=images)
-    ours = oarlock_rate(build, scratch, "bench", program.save(scratch / "model"), "--feed", scratch / "in.npz", "--fetch", "y")
+    ours = oarlock_rate(
+        build, scratch, "bench", program.save(scratch / "model"), "--feed", scratch / "in.npz", "--fetch", "y"
+    )
     weights = torch.full((CHANNELS, CHANNELS, 3, 3), 0.001).cuda()
 
     def step(_: int) -> object:
@@ -96,18 +114,27 @@ def time_convolutions(build: Path, scratch: Path, batch: int) -> None:
         return value.mean((2, 3)).cpu()
 
     theirs = torch_rate(step, 300)
-    print(f"{DEPTH} convolutions, batch {batch}: Oarlock {ours:.0f} batches/s, PyTorch {theirs:.0f}: {ours / theirs:.2f}x")
+    compare(f"{DEPTH} convolutions, batch {batch}, batches/s", ours, theirs)
 
 
 def main(build: Path, shared: Path) -> int:
     if not torch.cuda.is_available():
         sys.exit("error: PyTorch sees no GPU")
     print(torch.cuda.get_device_name(), "with PyTorch", torch.__version__)
-    verdicts = [passes(build / f"{folder}_test", "--gtest_brief=1", "--gtest_filter=*gpu*:*cuda*:*Cuda*") for folder in ("kernels", "operators", "executor")]
+    verdicts = [
+        passes(build / f"{folder}_test", "--gtest_brief=1", "--gtest_filter=*gpu*:*cuda*:*Cuda*")
+        for folder in ("kernels", "operators", "executor")
+    ]
     cases = shared / "conformance"
     if cases.exists():
-        for script, *words in (["run_ops.py"], ["run_ops.py", "--cases", str(cases / "models")], ["run_training.py"]):
-            verdicts.append(passes(sys.executable, cases / script, build / "oarlock", *words, "--", "--device", "cuda"))
+        for script, *words in (
+            ["run_ops.py"],
+            ["run_ops.py", "--cases", str(cases / "models")],
+            ["run_training.py"],
+        ):
+            verdicts.append(
+                passes(sys.executable, cases / script, build / "oarlock", *words, "--", "--device", "cuda")
+            )
     else:
         print(f"{cases} is absent, so the conformance cases are skipped")
     torch.backends.cudnn.allow_tf32 = False

@@ -14,7 +14,9 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python_tools"))
 from example_job import Sizes, write
 
-CRITEO_LIKE = Sizes(slots=26, most_ids=1, dense=13, width=9, hidden=400, layers=3, batch=512, rows=204_800, eval_rows=0)
+CRITEO_LIKE = Sizes(
+    slots=26, most_ids=1, dense=13, width=9, hidden=400, layers=3, batch=512, rows=204_800, eval_rows=0
+)
 RUNS = 5
 
 
@@ -41,14 +43,18 @@ def main(oarlock: str) -> None:
             os.wait()
         times = [[train(oarlock, job, job / "train.txt")[0] for job in jobs.values()] for _ in range(RUNS)]
         small, large = (statistics.median(column) for column in zip(*times, strict=True))
-        print(f"a step takes {small:.3f} ms with 100 thousand rows, and {large:.3f} ms with 10 million: {large / small - 1:+.0%}")
+        print(
+            f"a step: {small:.3f} ms at 100 thousand rows, {large:.3f} at 10 million: {large / small - 1:+.0%}"
+        )
 
         job = jobs[100_000]
         longer = job / "longer.txt"
         with longer.open("wb") as file:
             subprocess.run(["cat", *[job / "train.txt"] * 10], stdout=file, check=True)
         for data in (job / "train.txt", longer):
-            print(f"peak memory is {train(oarlock, job, data)[1]:.1f} MB for a file of {data.stat().st_size / 1e6:.0f} MB")
+            print(
+                f"peak memory: {train(oarlock, job, data)[1]:.1f} MB for {data.stat().st_size / 1e6:.0f} MB"
+            )
 
 
 if __name__ == "__main__":

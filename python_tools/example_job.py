@@ -46,12 +46,16 @@ class Job:
         self.parameters: dict[str, list[int]] = {}
         self.gradient_ops: list[tuple[str, Slots, Slots, dict[str, Attribute]]] = []
 
-    def state(self, name: str, dims: list[int], value: float = 0.0, dtype: str = "FP32", spread: float = 0.0) -> str:
+    def state(
+        self, name: str, dims: list[int], value: float = 0.0, dtype: str = "FP32", spread: float = 0.0
+    ) -> str:
         for program in (self.main, self.startup):
             program.var(name, dims, dtype, persistable=True)
         code = DTYPE_CODES[dtype]
         if spread:
-            self.startup.op("uniform_random", {}, {"Out": name}, shape=dims, dtype=code, min=-spread, max=spread)
+            self.startup.op(
+                "uniform_random", {}, {"Out": name}, shape=dims, dtype=code, min=-spread, max=spread
+            )
         else:
             self.startup.op("fill_constant", {}, {"Out": name}, shape=dims, dtype=code, value=value)
         return name
@@ -60,7 +64,9 @@ class Job:
         self.parameters[name] = dims
         return self.state(name, dims, spread=spread)
 
-    def layer(self, kind: str, inputs: Slots, out: str, grads: Slots, slot: str = "Out", **attrs: Attribute) -> str:
+    def layer(
+        self, kind: str, inputs: Slots, out: str, grads: Slots, slot: str = "Out", **attrs: Attribute
+    ) -> str:
         self.main.op(kind, inputs, {slot: out}, **attrs)
         saved = {**inputs, slot: out, grad(slot): grad(out)}
         self.gradient_ops.append((f"{kind}_grad", saved, {grad(k): v for k, v in grads.items()}, attrs))
@@ -79,8 +85,12 @@ class Job:
         for slot in slot_names(sizes):
             ids = self.main.var(slot, [-1, 1], "INT64", lod=1)
             partial = self.main.var(f"{grad(table)}@{slot}", self.parameters[table], sparse=True)
-            rows = self.layer("lookup_table", {"W": table, "Ids": ids}, f"{slot}.rows", {"W": partial}, is_sparse=True)
-            parts.append(self.layer("sequence_pool", {"X": rows}, f"{slot}.sum", {"X": grad(rows)}, pooltype="SUM"))
+            rows = self.layer(
+                "lookup_table", {"W": table, "Ids": ids}, f"{slot}.rows", {"W": partial}, is_sparse=True
+            )
+            parts.append(
+                self.layer("sequence_pool", {"X": rows}, f"{slot}.sum", {"X": grad(rows)}, pooltype="SUM")
+            )
         parts.append(self.main.var("dense", [-1, sizes.dense]))
         x = self.layer("concat", {"X": parts}, "features", {"X": [grad(part) for part in parts]}, axis=1)
         inputs = sizes.slots * sizes.width + sizes.dense
@@ -88,9 +98,16 @@ class Job:
             x, inputs = self.dense(f"hidden{index}", x, inputs, sizes.hidden, "relu"), sizes.hidden
         x = self.dense("chances", x, inputs, 2, "softmax")
         label = self.main.var("label", [-1, 1], "INT64")
-        counts = {f"Stat{side}": self.state(f"auc.{side}", [1, BUCKETS + 1], dtype="INT64") for side in ("Pos", "Neg")}
-        outputs = {"AUC": self.main.var("auc", [1], "FP64")} | {f"{slot}Out": name for slot, name in counts.items()}
-        self.main.op("auc", {"Predict": x, "Label": label, **counts}, outputs, num_thresholds=BUCKETS, slide_steps=0)
+        counts = {
+            f"Stat{side}": self.state(f"auc.{side}", [1, BUCKETS + 1], dtype="INT64")
+            for side in ("Pos", "Neg")
+        }
+        outputs = {"AUC": self.main.var("auc", [1], "FP64")} | {
+            f"{slot}Out": name for slot, name in counts.items()
+        }
+        self.main.op(
+            "auc", {"Predict": x, "Label": label, **counts}, outputs, num_thresholds=BUCKETS, slide_steps=0
+        )
         x = self.layer("cross_entropy", {"X": x, "Label": label}, "losses", {"X": grad(x)}, slot="Y")
         self.layer("mean", {"X": x}, self.main.var("loss", [1]), {"X": grad(x)}, op_role=LOSS)
 
@@ -100,7 +117,9 @@ class Job:
         for kind, inputs, outputs, attrs in reversed(self.gradient_ops):
             self.main.op(kind, inputs, outputs, **{**attrs, "op_role": BACKWARD})
         total = self.main.var(grad("table"), self.parameters["table"], sparse=True)
-        self.main.op("sum", {"X": [f"{total}@{slot}" for slot in slot_names(sizes)]}, {"Out": total}, op_role=BACKWARD)
+        self.main.op(
+            "sum", {"X": [f"{total}@{slot}" for slot in slot_names(sizes)]}, {"Out": total}, op_role=BACKWARD
+        )
         rate = self.state("learning_rate", [1], 0.002)
         for name, dims in self.parameters.items():
             kept = {
@@ -111,7 +130,13 @@ class Job:
                 "Beta2Pow": self.state(f"{name}.beta2", [1], 0.999),
             }
             outputs = {f"{slot}Out": variable for slot, variable in kept.items()}
-            self.main.op("adam", {**kept, "Grad": grad(name), "LearningRate": rate}, outputs, lazy_mode=True, op_role=OPTIMIZE)
+            self.main.op(
+                "adam",
+                {**kept, "Grad": grad(name), "LearningRate": rate},
+                outputs,
+                lazy_mode=True,
+                op_role=OPTIMIZE,
+            )
 
 
 def slot_names(sizes: Sizes) -> list[str]:
@@ -128,14 +153,18 @@ def descriptor(sizes: Sizes) -> str:
 
 def rows_of_text(sizes: Sizes, count: int, random: np.random.Generator) -> Iterator[str]:
     """As in real logs, an id's frequency falls with its rank, and frequent ids lie all over the table."""
-    ranks = np.exp(random.uniform(0, math.log(sizes.table_rows), (count, sizes.slots, sizes.most_ids))).astype(np.int64)
+    ranks = np.exp(
+        random.uniform(0, math.log(sizes.table_rows), (count, sizes.slots, sizes.most_ids))
+    ).astype(np.int64)
     ids = (ranks * 2_654_435_761 + np.arange(sizes.slots)[:, None] * 40_503) % sizes.table_rows
     lengths = random.integers(1, sizes.most_ids + 1, (count, sizes.slots))
     dense = random.random((count, sizes.dense)).round(3)
     weights = np.sin(ids * 12.9898) * (np.arange(sizes.most_ids) < lengths[..., None])
     scores = 2 * weights.sum((1, 2)) / math.sqrt(sizes.slots * sizes.most_ids) + 2 * dense[:, 0] - 2
     clicks = random.random(count) < 1 / (1 + np.exp(-scores))
-    for click, features, row_ids, row_lengths in zip(clicks, dense.tolist(), ids.tolist(), lengths.tolist(), strict=True):
+    for click, features, row_ids, row_lengths in zip(
+        clicks, dense.tolist(), ids.tolist(), lengths.tolist(), strict=True
+    ):
         words = [1, int(click), sizes.dense, *features]
         for slot_ids, length in zip(row_ids, row_lengths, strict=True):
             words += [length, *slot_ids[:length]]

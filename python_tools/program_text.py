@@ -24,7 +24,9 @@ def _attribute(name: str, value: Attribute) -> str:
 
 
 def _slots(side: str, slots: Slots) -> list[str]:
-    return [f'{side} {{ parameter: "{slot}" arguments: {json.dumps(names)} }}' for slot, names in slots.items()]
+    return [
+        f'{side} {{ parameter: "{slot}" arguments: {json.dumps(names)} }}' for slot, names in slots.items()
+    ]
 
 
 class ProgramText:
@@ -33,7 +35,13 @@ class ProgramText:
         self._ops: list[str] = []
 
     def var(
-        self, name: str, dims: Sequence[int], dtype: str = "FP32", lod: int = 0, persistable: bool = False, sparse: bool = False
+        self,
+        name: str,
+        dims: Sequence[int],
+        dtype: str = "FP32",
+        lod: int = 0,
+        persistable: bool = False,
+        sparse: bool = False,
     ) -> str:
         tensor = f"data_type: {dtype} dims: {list(dims)}"
         kind = (

@@ -24,7 +24,8 @@ class BlockGradient final : public GradientBuilder {
     Scan(sources);
     for (const std::string& name : seeds) partials_[name] = {Declare(GradName(name), name)};
     for (position_ = std::ssize(ops_) - 1; position_ >= 0; --position_) {
-      Within(Cat(current().desc.type, " (op ", position_, " of block ", forward_, ')'), [&] { Visit(); });
+      Within(Cat(current().desc.type, " (op ", position_, " of block ", forward_, ')'),
+             [&] { Visit(); });
     }
     Names reached;
     for (const std::string& name : sources) {
@@ -92,7 +93,7 @@ class BlockGradient final : public GradientBuilder {
     std::unique_ptr<OperatorBase> op;
     Names inputs;
     Names outputs;
-    NameSet wanted;  // inputs that depend on a source
+    NameSet wanted;                     // inputs that depend on a source
     std::vector<OpDesc> before, after;  // copies of values that are overwritten later
   };
 
@@ -107,7 +108,8 @@ class BlockGradient final : public GradientBuilder {
 
   bool CarriesGradient(const std::string& name) const {
     const VarDesc& var = Var(name);
-    const bool numeric = var.kind == VarKind::kTensor || var.kind == VarKind::kSelectedRows || IsArray(name);
+    const bool numeric =
+        var.kind == VarKind::kTensor || var.kind == VarKind::kSelectedRows || IsArray(name);
     return numeric && IsFloat(var.type.dtype) && !var.stop_gradient;
   }
 
@@ -119,17 +121,20 @@ class BlockGradient final : public GradientBuilder {
       entry.desc = desc;
       if (desc.type == "feed" || desc.type == "fetch") continue;
       entry.op = Within(desc.type, [&] { return CreateOperator(desc, {&program_, forward_}); });
-      const bool declared = entry.op->info().gradient != nullptr || entry.op->schema().gradient_maker;
+      const bool declared =
+          entry.op->info().gradient != nullptr || entry.op->schema().gradient_maker;
       for (const Use& use : entry.op->inputs()) {
         entry.inputs.push_back(use.variable);
-        const bool carries = declared ? use.spec->has_grad : !use.spec->shape_only && !use.spec->host;
+        const bool carries =
+            declared ? use.spec->has_grad : !use.spec->shape_only && !use.spec->host;
         if (carries && dependent.contains(use.variable)) entry.wanted.insert(use.variable);
       }
       for (const Use& use : entry.op->outputs()) {
         if (use.variable.empty()) continue;
         entry.outputs.push_back(use.variable);
         writes_[use.variable].push_back(std::ssize(ops_) - 1);
-        if (!entry.wanted.empty() && (!declared || use.spec->has_grad) && CarriesGradient(use.variable)) {
+        if (!entry.wanted.empty() && (!declared || use.spec->has_grad) &&
+            CarriesGradient(use.variable)) {
           dependent.insert(use.variable);
         } else if (!IsArray(use.variable)) {
           dependent.erase(use.variable);
@@ -157,10 +162,12 @@ class BlockGradient final : public GradientBuilder {
 
   std::string Declare(const std::string& name, const std::string& like, int block = -1) {
     const VarDesc& model = Var(like);
-    VarDesc var{.kind = sparse_.contains(like) ? VarKind::kSelectedRows : model.kind, .type = model.type};
+    VarDesc var{.kind = sparse_.contains(like) ? VarKind::kSelectedRows : model.kind,
+                .type = model.type};
     if (block < 0) block = target_;
     // The gradient of an array is one variable, which every loop that uses it adds to.
-    while (IsArray(like) && block > 0 && !program_.blocks[program_.blocks[block].forward].vars.contains(like)) {
+    while (IsArray(like) && block > 0 &&
+           !program_.blocks[program_.blocks[block].forward].vars.contains(like)) {
       block = program_.blocks[block].parent;
     }
     program_.blocks[block].vars[name] = var;
@@ -170,10 +177,12 @@ class BlockGradient final : public GradientBuilder {
   std::string NewPartial(const std::string& input, const OpDesc& writer) {
     Names& partials = partials_[input];
     if (!IsArray(input)) {
-      return partials.emplace_back(Declare(Cat(GradName(input), "@RENAME@block", forward_, '@', count_++), input));
+      return partials.emplace_back(
+          Declare(Cat(GradName(input), "@RENAME@block", forward_, '@', count_++), input));
     }
-    Require(partials.empty() || writer.type == "write_to_array" || writer.attrs.contains("sub_block"),
-            "the gradient of array ", Quoted(input), " would overwrite that from a later use");
+    Require(
+        partials.empty() || writer.type == "write_to_array" || writer.attrs.contains("sub_block"),
+        "the gradient of array ", Quoted(input), " would overwrite that from a later use");
     partials = {Declare(GradName(input), input)};
     return partials[0];
   }
@@ -210,7 +219,9 @@ class BlockGradient final : public GradientBuilder {
   std::string ResolveInput(const std::string& name) {
     if (const std::string* output = GradientOf(name, current().outputs)) {
       if (arrived_.insert(*output).second && !IsArray(*output)) {
-        Append({"fill_zeros_like", {{"X", {Snapshot(*output, true)}}}, {{"Out", {Declare(name, *output)}}}});
+        Append({"fill_zeros_like",
+                {{"X", {Snapshot(*output, true)}}},
+                {{"Out", {Declare(name, *output)}}}});
       }
       return name;
     }
@@ -224,10 +235,11 @@ class BlockGradient final : public GradientBuilder {
     // A gradient block sees a variable of the blocks around it as it was when the turn began.
     const bool outer = !program_.blocks[forward_].vars.contains(name);
     if (!outer && writes.back() < position_ + (is_output ? 1 : 0)) return name;
-    const std::string copy = Cat(name, "@SAVED@block", forward_, '@', position_, is_output ? "@out" : "");
+    std::string copy = Cat(name, "@SAVED@block", forward_, '@', position_, is_output ? "@out" : "");
     if (program_.blocks[forward_].vars.contains(copy)) return copy;
     Forward& entry = ops_[position_];
-    (is_output ? entry.after : entry.before).push_back({"assign", {{"X", {name}}}, {{"Out", {copy}}}});
+    (is_output ? entry.after : entry.before)
+        .push_back({"assign", {{"X", {name}}}, {{"Out", {copy}}}});
     return Declare(copy, name, forward_);
   }
 
@@ -271,13 +283,15 @@ Names Parameters(const Program& program) {
 
 std::vector<ParamGrad> AppendBackward(Program& program, const std::string& loss, Names wrt) {
   const VarDesc* declared = program.FindVar(0, loss);
-  Require(declared != nullptr && declared->kind == VarKind::kTensor && IsFloat(declared->type.dtype),
-          "the loss ", Quoted(loss), " must be a float tensor of block 0");
+  Require(
+      declared != nullptr && declared->kind == VarKind::kTensor && IsFloat(declared->type.dtype),
+      "the loss ", Quoted(loss), " must be a float tensor of block 0");
   if (wrt.empty()) wrt = Parameters(program);
   Program changed = program;  // an error leaves the program as it was
   BlockGradient gradient(changed, 0, 0);
-  gradient.Append({"fill_any_like", {{"X", {loss}}}, {{"Out", {GradName(loss)}}}, {{"value", 1.0F}}},
-                  kRoleBackward | kRoleLoss);
+  gradient.Append(
+      {"fill_any_like", {{"X", {loss}}}, {{"Out", {GradName(loss)}}}, {{"value", 1.0F}}},
+      kRoleBackward | kRoleLoss);
   std::vector<ParamGrad> grads;
   for (const std::string& name : gradient.Run(wrt, {loss})) grads.push_back({name, GradName(name)});
   program = std::move(changed);

@@ -7,17 +7,38 @@ namespace oarlock {
 namespace {
 
 // These say where or how fast Paddle ran an op, or where it came from.
-constexpr std::string_view kBookkeeping[] = {
-    "op_role", "op_role_var", "op_namescope", "op_callstack", "op_device", "op_dist_attr",
-    "with_quant_attr", "use_mkldnn", "use_onednn", "use_cudnn", "mkldnn_data_type",
-    "onednn_data_type", "is_test", "force_cpu", "place_type", "workspace_size_MB",
-    "exhaustive_search", "use_addto", "force_fp32_output", "skip_eager_deletion_vars",
-    "out_threshold", "name", "stop_gradient", "struct_name", "inplace",
-    "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@", "@ENABLE_CACHE_RUNTIME_CONTEXT@"};
+constexpr std::string_view kBookkeeping[] = {"op_role",
+                                             "op_role_var",
+                                             "op_namescope",
+                                             "op_callstack",
+                                             "op_device",
+                                             "op_dist_attr",
+                                             "with_quant_attr",
+                                             "use_mkldnn",
+                                             "use_onednn",
+                                             "use_cudnn",
+                                             "mkldnn_data_type",
+                                             "onednn_data_type",
+                                             "is_test",
+                                             "force_cpu",
+                                             "place_type",
+                                             "workspace_size_MB",
+                                             "exhaustive_search",
+                                             "use_addto",
+                                             "force_fp32_output",
+                                             "skip_eager_deletion_vars",
+                                             "out_threshold",
+                                             "name",
+                                             "stop_gradient",
+                                             "struct_name",
+                                             "inplace",
+                                             "@ALL_KERNELS_MUST_COMPUTE_RUNTIME_SHAPE@",
+                                             "@ENABLE_CACHE_RUNTIME_CONTEXT@"};
 
 // The quantisation scales that oneDNN passes set, at the value that changes nothing.
 bool IsNeutralScale(const std::string& name, const Attribute& value) {
-  return (name.starts_with("Scale_") || name == "scale_x" || name == "scale_y" || name == "scale_out") &&
+  return (name.starts_with("Scale_") || name == "scale_x" || name == "scale_y" ||
+          name == "scale_out") &&
          value.SameValue(1);
 }
 
@@ -39,7 +60,9 @@ AttrSpec& AttrSpec::Within(double low, double high) {
   return *this;
 }
 
-AttrSpec& AttrSpec::AtLeast(double low) { return Within(low, std::numeric_limits<double>::infinity()); }
+AttrSpec& AttrSpec::AtLeast(double low) {
+  return Within(low, std::numeric_limits<double>::infinity());
+}
 
 AttrSpec& AttrSpec::Required() {
   required = true;
@@ -79,7 +102,8 @@ AttrSpec& Schema::AddAttr(std::string name, Attribute fallback, std::string_view
   AttrSpec& spec = attrs.emplace_back();
   spec.bound = desc_ != nullptr;
   spec.given = spec.bound && desc_->attrs.contains(name);
-  spec.value = spec.given ? desc_->attrs.at(name) : std::move(fallback);
+  spec.value = std::move(fallback);
+  if (spec.given) spec.value = desc_->attrs.at(name);
   spec.name = std::move(name);
   spec.doc = text;
   return spec;
@@ -139,8 +163,8 @@ void Schema::RefuseUndeclared() const {
   for (const auto& [name, value] : desc_->attrs) {
     const bool known = std::ranges::find(attrs, name, &AttrSpec::name) != attrs.end() ||
                        Contains(kBookkeeping, name) || Contains(ignored_, name);
-    Require(known || value.is_off() || IsNeutralScale(name, value), "attribute ", name, " = ", value,
-            " is not implemented");
+    Require(known || value.is_off() || IsNeutralScale(name, value), "attribute ", name, " = ",
+            value, " is not implemented");
   }
   for (const bool is_output : {false, true}) {
     for (const auto& [name, variables] : is_output ? desc_->outputs : desc_->inputs) {

@@ -29,8 +29,8 @@ Place PlaceFrom(DLDevice where, Device* device) {
   if (where.device_type == kDLCUDAHost) return device != nullptr ? Place::Pinned(*device) : Place();
   Require(where.device_type == kDLCUDA, "DLPack device type ", static_cast<int>(where.device_type),
           " is not supported");
-  Require(device != nullptr && device->ordinal() == where.device_id, "the tensor is on cuda:",
-          where.device_id, ", which was not given as its device");
+  Require(device != nullptr && device->ordinal() == where.device_id,
+          "the tensor is on cuda:", where.device_id, ", which was not given as its device");
   return Place::Of(device);
 }
 
@@ -42,10 +42,10 @@ bool HasStrides(const DLTensor& tensor, const Dims& strides) {
 }
 
 struct Exported {
-  DLManagedTensorVersioned managed{};
   Tensor tensor;
   Dims dims;
   Dims strides;
+  DLManagedTensorVersioned managed = {.dl_tensor = {.device = {kDLCPU, 0}}};
 };
 
 }  // namespace
@@ -54,14 +54,16 @@ DLManagedTensorVersioned* ToDLPack(const Tensor& tensor) {
   Require(tensor.has_value(), "a tensor that holds no value cannot be exported");
   const Place place = tensor.place();
   if (!place.on_host()) place.device->Wait();
-  auto* held = new Exported{{}, tensor, tensor.dims(), StridesOf(tensor.dims(), tensor.layout())};
-  const DLDevice where = place.kind == Place::kCpu      ? DLDevice{kDLCPU, 0}
-                         : place.kind == Place::kPinned ? DLDevice{kDLCUDAHost, 0}
-                                                        : DLDevice{kDLCUDA, place.device->ordinal()};
+  auto* held = new Exported{tensor, tensor.dims(), StridesOf(tensor.dims(), tensor.layout())};
+  const DLDevice where = place.kind == Place::kCpu ? DLDevice{kDLCPU, 0}
+                         : place.kind == Place::kPinned
+                             ? DLDevice{kDLCUDAHost, 0}
+                             : DLDevice{kDLCUDA, place.device->ordinal()};
   held->managed = {
       .version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION},
       .manager_ctx = held,
-      .deleter = [](DLManagedTensorVersioned* self) { delete static_cast<Exported*>(self->manager_ctx); },
+      .deleter =
+          [](DLManagedTensorVersioned* self) { delete static_cast<Exported*>(self->manager_ctx); },
       .flags = 0,
       .dl_tensor = {held->tensor.mutable_raw(), where, tensor.rank(), TypeFor(tensor.dtype()),
                     held->dims.begin(), held->strides.begin(), 0}};
@@ -82,11 +84,12 @@ Tensor FromDLPack(DLManagedTensorVersioned* managed, Device* device) {
             std::span(from.strides, from.ndim));
     tensor.set_layout(Layout::kChannelsLast);
   }
-  tensor.UseBuffer(std::make_shared<Buffer>(
-      PlaceFrom(from.device, device), static_cast<char*>(from.data) + from.byte_offset,
-      tensor.bytes(), [managed] {
-        if (managed->deleter != nullptr) managed->deleter(managed);
-      }));
+  tensor.UseBuffer(std::make_shared<Buffer>(PlaceFrom(from.device, device),
+                                            static_cast<char*>(from.data) + from.byte_offset,
+                                            tensor.bytes(), [managed] {
+                                              if (managed->deleter != nullptr)
+                                                managed->deleter(managed);
+                                            }));
   return tensor;
 }
 

@@ -30,7 +30,7 @@ std::string_view Field(std::string_view header, std::string_view key, char open,
   return header.substr(begin + 1, end - begin - 1);
 }
 
-void CopyFromFortranOrder(const char* from, Tensor& tensor) {
+void CopyFromFortranOrder(std::string_view from, Tensor& tensor) {
   const int64_t size = SizeOf(tensor.dtype());
   const Dims strides = tensor.dims().Strides();
   auto* to = static_cast<char*>(tensor.mutable_raw());
@@ -41,7 +41,7 @@ void CopyFromFortranOrder(const char* from, Tensor& tensor) {
       at += rest % tensor.dims()[axis] * strides[axis];
       rest /= tensor.dims()[axis];
     }
-    memcpy(to + at * size, from + i * size, size);
+    memcpy(to + at * size, &from[i * size], size);
   }
 }
 
@@ -72,7 +72,7 @@ Tensor ParseArray(std::string_view bytes) {
   Tensor tensor(type->second, dims);
   auto* to = static_cast<char*>(tensor.mutable_raw());
   if (Field(header, "'fortran_order'", ':', ',').ends_with("True")) {
-    CopyFromFortranOrder(data.data(), tensor);
+    CopyFromFortranOrder(data, tensor);
   } else {
     std::ranges::copy(data, to);
   }
@@ -94,7 +94,8 @@ std::string FormatArray(const Tensor& tensor) {
   header.append(63 - (10 + header.size()) % 64, ' ') += '\n';
   std::string bytes = Cat(kMagic, '\1', '\0', static_cast<char>(header.size() & 0xff),
                           static_cast<char>(header.size() >> 8), header);
-  if (tensor.numel() > 0) bytes.append(static_cast<const char*>(tensor.OnHost().raw()), tensor.bytes());
+  if (tensor.numel() > 0)
+    bytes.append(static_cast<const char*>(tensor.OnHost().raw()), tensor.bytes());
   return bytes;
 }
 
@@ -131,7 +132,8 @@ Variable Assemble(const std::string& name, Tensor values, std::map<std::string, 
   const auto take = [&](const std::string& suffix) -> std::optional<std::vector<int64_t>> {
     const auto part = arrays.extract(Cat(name, '.', suffix));
     if (!part) return std::nullopt;
-    Require((!IsFloat(part.mapped().dtype()) || part.mapped().numel() == 0) && part.mapped().rank() <= 1,
+    Require((!IsFloat(part.mapped().dtype()) || part.mapped().numel() == 0) &&
+                part.mapped().rank() <= 1,
             "its .", suffix, " must be a list of integers, but is ", part.mapped());
     return part.mapped().ToVector<int64_t>();
   };
@@ -157,8 +159,8 @@ NamedVariables ReadNpz(const Path& path) {
     NamedVariables variables;
     while (!arrays.empty()) {  // NAME sorts before NAME.lod0
       auto entry = arrays.extract(arrays.begin());
-      variables[entry.key()] =
-          Within(Quoted(entry.key()), [&] { return Assemble(entry.key(), entry.mapped(), arrays); });
+      variables[entry.key()] = Within(
+          Quoted(entry.key()), [&] { return Assemble(entry.key(), entry.mapped(), arrays); });
     }
     return variables;
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -15,7 +16,7 @@ OARLOCK_HD int64_t OrderKey(T value, bool descending, bool nan_first) {
   if constexpr (std::is_integral_v<T>) {
     key = value;
   } else {
-    if (value != value) return nan_first ? INT64_MIN : INT64_MAX;
+    if (std::isnan(value)) return nan_first ? INT64_MIN : INT64_MAX;
     const auto bits = BitCast<int64_t>(static_cast<double>(value) + 0.0);  // -0 becomes 0
     key = bits < 0 ? bits ^ INT64_MAX : bits;
   }

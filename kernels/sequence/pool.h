@@ -46,7 +46,7 @@ struct PoolSequences {
       best = pooling == Pooling::kLast ? end - 1 : begin;
       for (int64_t row = begin + 1; pooling <= Pooling::kMin && row < end; ++row) {
         const bool better = pooling == Pooling::kMax ? at(row) > at(best) : at(row) < at(best);
-        if (better || at(row) != at(row)) best = row;
+        if (better || std::isnan(at(row))) best = row;
       }
       value = at(best);
     }

@@ -314,7 +314,7 @@ struct SequenceConcat final : OperatorWithKernel {
       std::ranges::transform(offsets, c.lod(x)[0], offsets.begin(), std::plus());
     }
     c.Set(out, c.dtype(xs[0]), c.dims(xs[0]).With(0, rows),
-          c.running() ? LoD::OneLevel(std::move(offsets)) : LoD::Unknown(1));
+          c.running() ? LoD::OneLevel(offsets) : LoD::Unknown(1));
   }
   // Calls move(input, its rows in Out, bytes in a row) for each input.
   void ForEachInput(Frame& f, FunctionRef<void(const Port&, const int64_t*, int64_t)> move) const {

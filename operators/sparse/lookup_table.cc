@@ -114,6 +114,7 @@ struct EmbeddingSeqPool final : TableOp {
   template <class T>
   void Compute(Frame& f) const {
     std::vector<TablePart<T>> parts;
+    parts.reserve(f.dims(ids).width());
     for (int64_t i = 0; i < f.dims(ids).width(); ++i)
       parts.push_back(Part<T>(f, Column(f, i), i * f.dims(table)[1]));
     if (!PoolTables<T>(f, parts, f.dims(out)[0], f.Write<T>(out)))
@@ -124,6 +125,7 @@ struct EmbeddingSeqPool final : TableOp {
   void Backward(Frame& f) const {
     const int64_t width = f.dims(table)[1];
     std::vector<GradientPart<T>> parts;
+    parts.reserve(f.dims(ids).width());
     for (int64_t i = 0; i < f.dims(ids).width(); ++i) {
       parts.push_back({Column(f, i), f.lod(ids).Sequences(0), f.dims(ids)[0],
                        f.Read<T>(out.grad) + i * width, f.dims(ids).width() * width});

@@ -1,6 +1,7 @@
 """Rules about the source tree."""
 
 import re
+import subprocess
 from collections import Counter
 
 LAYERS = [
@@ -28,8 +29,12 @@ def test_each_folder_includes_only_those_below_it(root):
         for included in re.findall(r'^#include "(.+?)"', text, re.MULTILINE)
     ]
     assert len(includes) > 100
-    assert [pair for pair in includes if layer_of(pair[1]) > layer_of(pair[0]) or pair[1].startswith("tests/")] == []
-    assert [pair for pair in includes if pair[0].startswith("kernels/") and pair[1].startswith(UNKNOWN_TO_KERNELS)] == []
+    assert [
+        pair for pair in includes if layer_of(pair[1]) > layer_of(pair[0]) or pair[1].startswith("tests/")
+    ] == []
+    assert [
+        pair for pair in includes if pair[0].startswith("kernels/") and pair[1].startswith(UNKNOWN_TO_KERNELS)
+    ] == []
 
 
 def test_no_two_headers_define_one_type(root):
@@ -37,14 +42,20 @@ def test_no_two_headers_define_one_type(root):
     names = Counter()
     for text in sources(root, ".h").values():
         space = re.search(r"^namespace (\S+)", text, re.MULTILINE)
-        names.update((space and space[1], name) for name in re.findall(r"^(?:struct|class) (\w+)[^;<\n]*{", text, re.MULTILINE))
+        names.update(
+            (space and space[1], name)
+            for name in re.findall(r"^(?:struct|class) (\w+)[^;<\n]*{", text, re.MULTILINE)
+        )
     assert len(names) > 100
     assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_op_has_a_test(root, oarlock):
-    tests = "".join(path.read_text() for path in (root / "tests").rglob("*") if path.suffix in (".cc", ".h", ".py"))
+    listing = subprocess.check_output([root / "build/operators_test", "--gtest_list_tests"], text=True)
+    tested = set(re.findall(r"^  (\w+)_\d+$", listing, re.MULTILINE))
+    for path in [*root.glob("tests/**/*.cc"), *root.glob("tests/**/*.h"), *root.glob("tests/**/*.py")]:
+        tested.update(re.findall(r'"(\w+)"', path.read_text()))
     types = [line.split()[0] for line in oarlock("ops").stdout.splitlines() if "The gradient of" not in line]
     # The planner and the backward pass add these to the programs of other tests.
     implied = {"create_array", "create_data_feed_reader", "feed", "fetch", "select_output"}
-    assert [name for name in types if f'"{name}"' not in tests and name not in implied] == []
+    assert [name for name in types if name not in tested | implied] == []

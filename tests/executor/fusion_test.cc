@@ -95,7 +95,7 @@ class RandomProgram {
   }
 
   std::string Next(bool may_nest) {
-    const std::string x = Any();
+    std::string x = Any();
     const std::string y = Any();
     switch (random_() % (may_nest ? 9 : 7)) {
       case 0:
