@@ -72,10 +72,10 @@ Tensor MakeTensor(const std::string& text) {
   const Dims dims(Integers(parts.size() > 1 ? parts[1] : "2048,1024"));
   const char kind = text[0];
   const int64_t limit = parts[0].size() > 1 ? std::stoll(parts[0].substr(1)) : 2;
-  Tensor tensor(kind == 'f'   ? DataType::kFloat32
-                : kind == 'b' ? DataType::kBool
-                : kind == 'j' ? DataType::kInt32
-                              : DataType::kInt64,
+  Tensor tensor(kind == 'f' || kind == 'z' ? DataType::kFloat32
+                : kind == 'b'              ? DataType::kBool
+                : kind == 'j'              ? DataType::kInt32
+                                           : DataType::kInt64,
                 dims);
   std::minstd_rand random(text.size());
   VisitType(tensor.dtype(), [&]<class T>(T) {
@@ -202,7 +202,7 @@ class Subject {
   void AddInput(const SlotSpec& spec, const Settings& settings) {
     static std::map<std::string, Tensor> made;
     const auto given = settings.find(spec.name);
-    if (given == settings.end() && spec.optional) return;
+    if (given == settings.end() ? spec.optional : given->second == "none") return;
     for (const std::string& text : Split(given != settings.end() ? given->second : "f", '+')) {
       if (!made.contains(text)) made[text] = MakeTensor(text);
       Names& names = desc_.inputs[spec.name];

@@ -2,13 +2,15 @@
 // ends in * is a prefix, later lines win, and an op ignores what it does not declare.
 //
 // An input is KIND[:DIMS][/SEQUENCE_LENGTH], with + between those of a list. DIMS is 2048,1024 by
-// default, and a required input that is not named is f. KIND is f for floats in (0.1, 0.9), b for
-// bools, iN for int64 below N, jN for int32 below N, or cN for int64 that are all N.
-// `work` counts multiply-adds, and `outputs` the variables of an output list.
+// default, and a required input that is not named is f. KIND is f for floats in (0.1, 0.9), z for
+// floats that are 0 or 1, b for bools, iN for int64 below N, jN for int32 below N, or cN for int64
+// that are all N. `none` leaves an input out. `work` counts multiply-adds, and `outputs` the
+// variables of an output list.
 // clang-format off
 R"(
 * | LearningRate=f:1 Beta1Pow=f:1 Beta2Pow=f:1 shape=[2048,1024] Condition=b
-shape size is_empty increment get_tensor_from_selected_rows merge_selected_rows assign_value beam_search* | skip=true
+shape size is_empty increment get_tensor_from_selected_rows merge_selected_rows assign_value beam_search* shrink_rnn_memory | skip=true
+fused_dense | X=f:512,1024 W=f:1024,1024 Y=f:1024,1024 work=512*1024*1024
 logical_* reduce_all reduce_any | X=b Y=b
 bitwise_* | X=i1000 Y=i1000
 reduce_* | dim=[1]
@@ -42,7 +44,7 @@ lookup_table* fused_embedding_seq_pool | W=f:32768,64 Ids=i32768:32768,1/8
 cross_entropy* softmax_with_cross_entropy bpr_loss | Label=i1024:2048,1
 nll_loss | Label=i1024:2048
 log_loss hinge_loss rank_loss margin_rank_loss teacher_student_sigmoid_loss huber_loss modified_huber_loss | Predicted=f:1048576,1 Labels=f:1048576,1 Logits=f:1048576,1 X=f:1048576,1 Y=f:1048576,1 Label=f:1048576,1 Left=f:1048576,1 Right=f:1048576,1 X1=f:1048576,1 X2=f:1048576,1
-modified_huber_loss | Y=b:1048576,1
+modified_huber_loss | Y=z:1048576,1
 accuracy | Out=f:262144,5 Indices=i10:262144,5 Label=i10:262144,1
 auc | Predict=f:524288,2 Label=i2:524288,1 StatPos=c0:4096 StatNeg=c0:4096 slide_steps=0
 precision_recall | MaxProbs=f:524288,1 Indices=j10:524288,1 Labels=j10:524288,1 class_number=10
@@ -60,7 +62,7 @@ conv2d* | work=4*64*56*56*64*9
 depthwise* | Filter=f:64,1,3,3 groups=64
 pool2d im2sequence | ksize=[2,2] kernels=[2,2] strides=[2,2] pooling_type=max
 group_norm maxout shuffle_channel pixel_* prelu | groups=4 group=4 upscale_factor=2 mode=channel Alpha=f:64
-bilinear_interp* nearest_interp* | out_h=96 out_w=96
+bilinear_interp* nearest_interp* | out_h=96 out_w=96 Scale=none
 pad2d | paddings=[1,1,1,1]
 pad3d | X=f:8,16,16,32,32 paddings=[1,1,1,1,1,1]
 layer_norm data_norm | Scale=f:1024 Bias=f:1024 BatchSize=f:1024 BatchSum=f:1024 BatchSquareSum=f:1024

@@ -20,6 +20,7 @@ from torch import nn
 Review = tuple[int, list[int]]
 
 BATCH, WIDTH, HIDDEN, RATE = 64, 128, 96, 0.003
+NEUTRAL = 1  # corpus.test is graded 0, 1, 2, and corpus.train 0, 1
 ROOT = Path(__file__).resolve().parents[1]
 
 
@@ -95,6 +96,7 @@ def main() -> None:
     words = (arguments.corpus / "train.vocab").read_text(encoding="utf-8").split("\n")
     vocabulary = {word: index for index, word in enumerate(dict.fromkeys(words))}
     train, test = (read_reviews(arguments.corpus / f"corpus.{part}", vocabulary) for part in ("train", "test"))
+    test = [(label // 2, ids) for label, ids in test if label != NEUTRAL]
     random.Random(0).shuffle(train)
     held = arguments.held_out
     train, scored = train[held:], train[:held] + test

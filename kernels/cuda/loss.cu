@@ -8,8 +8,7 @@
 namespace oarlock {
 
 OARLOCK_CUDA_BODIES(b) {
-  b.Add<PointLossValue, float, double>();
-  b.Add<PointLossSlope, float, double>();
+  b.Add<PointLosses, float, double>();
   b.Add<CountLabels, float, double>();
   b.Add<TotalLoss, float, double>();
   b.Add<FindNonProbability, float, double>();

@@ -26,6 +26,7 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<RootPlusEpsilon, float, double>();
   b.Add<LengthGradTerms, float, double>();
   b.Add<DivideByLength, float, double>();
+  b.Add<PositionWaves, float, double>();
   b.Add<AddPositionWaves, float, double>();
 
   b.Add<PriorBoxes, float, double>();

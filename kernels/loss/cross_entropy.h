@@ -155,16 +155,22 @@ struct PairwiseRankingLoss {
   const T* dloss;
   T* out;
 
+  OARLOCK_HD T Share(int64_t row) const {
+    return (dloss != nullptr ? dloss[row] : 1) / static_cast<T>(classes - 1);
+  }
+  OARLOCK_HD void Finish(int64_t row, T sum) const {
+    dloss != nullptr ? out[row * classes + labels[row]] = -sum : out[row] = sum;
+  }
   OARLOCK_HD void operator()(int64_t row) const {
     const int64_t hit = row * classes + labels[row];
-    const T share = (dloss != nullptr ? dloss[row] : 1) / static_cast<T>(classes - 1);
+    const T share = Share(row);
     T sum = 0;
     for (int64_t i = row * classes; i < (row + 1) * classes; ++i) {
       if (i == hit) continue;
       sum += dloss != nullptr ? out[i] = share * scalar::Sigmoid(x[i] - x[hit])
                               : share * scalar::Softplus(x[i] - x[hit]);
     }
-    dloss != nullptr ? out[hit] = -sum : out[row] = sum;
+    Finish(row, sum);
   }
 };
 

@@ -25,72 +25,23 @@ struct PointLossOptions {
   }
 };
 
+namespace scalar {
+#include "kernels/loss/pointwise.inc"
+}  // namespace scalar
+
+// The loss at each position, or with `dloss` its gradient.
 template <class T>
-struct PointLossValue {
+struct PointLosses {
   PointLossOptions options;
   const T* predictions;
   const T* labels;
   const T* weights;  // of the logarithmic term of kLogits; may be null
   const T* divisor;  // one value; may be null
-  T* losses;
-
-  OARLOCK_HD T Loss(T x, T y, T weight) const {
-    const auto floored_log = [](T value) { return std::fmax(std::log(value), T{-100}); };
-    switch (options.kind) {
-      case PointLoss::kLog:
-        return -y * std::log(x + options.epsilon) - (1 - y) * std::log(1 - x + options.epsilon);
-      case PointLoss::kBinary: return (y - 1) * floored_log(1 - x) - y * floored_log(x);
-      case PointLoss::kHinge: return x * (2 * y - 1) > 1 ? 0 : 1 - x * (2 * y - 1);
-      case PointLoss::kLogits:
-        return options.Ignores(y)
-                   ? 0
-                   : (x > 0 ? x : 0) - x * y + weight * scalar::Softplus(-std::abs(x));
-      case PointLoss::kTeacherStudent:
-        return y < 0 ? scalar::Softplus(x) - (y < -1 ? 0 : x) : 2 * scalar::Softplus(x) - x * y;
-      default:
-        if (options.log_target) return std::exp(y) * (y - x);
-        return y <= 0 ? 0 : y * (std::log(y) - x);
-    }
-  }
-  OARLOCK_HD void operator()(int64_t i) const {
-    const T loss = Loss(predictions[i], labels[i], weights != nullptr ? weights[i] : 1);
-    losses[i] = divisor != nullptr ? loss / *divisor : loss;
-  }
-};
-
-template <class T>
-struct PointLossSlope {
-  PointLossOptions options;
-  const T* predictions;
-  const T* labels;
-  const T* weights;
-  const T* divisor;
   const T* dloss;
-  int64_t dloss_step;  // 0 if the losses were added up
-  T* dpredictions;
+  bool added_up;  // `dloss` is one value
+  T* out;
 
-  OARLOCK_HD T Slope(T x, T y, T weight) const {
-    switch (options.kind) {
-      case PointLoss::kLog: return (1 - y) / (1 - x + options.epsilon) - y / (x + options.epsilon);
-      case PointLoss::kBinary: return (x - y) / std::fmax((1 - x) * x, static_cast<T>(1e-12));
-      case PointLoss::kHinge: return x * (2 * y - 1) < 1 ? 1 - 2 * y : 0;
-      case PointLoss::kLogits: {
-        const T tail = weight * scalar::Sigmoid(-std::abs(x));
-        return options.Ignores(y) ? 0 : (x >= 0 ? 1 - tail : tail) - y;
-      }
-      case PointLoss::kTeacherStudent:
-        if (x <= options.low || x >= options.high) return 0;
-        return y < 0 ? scalar::Sigmoid(x) - (y < -1 ? 0 : 1) : 2 * scalar::Sigmoid(x) - y;
-      default:
-        if (options.log_target) return -std::exp(y);
-        return y <= 0 ? 0 : -y;
-    }
-  }
-  OARLOCK_HD void operator()(int64_t i) const {
-    const T grad = dloss[i * dloss_step] *
-                   Slope(predictions[i], labels[i], weights != nullptr ? weights[i] : 1);
-    dpredictions[i] = divisor != nullptr ? grad / *divisor : grad;
-  }
+  OARLOCK_HD void operator()(int64_t i) const { scalar::ApplyPointLoss<T>(*this, scalar::At{i}); }
 };
 
 // The number of labels that count, or 1 if there are none.

@@ -1,6 +1,7 @@
 #include "kernels/math/fold.h"
 
 #include <algorithm>
+#include <cstring>
 #include <limits>
 
 #include "kernels/math/fold_bodies.h"
@@ -37,6 +38,14 @@ void FoldOnHost(const FoldBlocks<T>& body) {
     ParallelFor(outer * body.blocks * inner, 2 * length, [&](int64_t begin, int64_t end) {
       for (int64_t output = begin; output < end; ++output) {
         const T* first = body.First(output);
+        if constexpr (std::is_same_v<T, bool>) {
+          if (inner == 1) {
+            // One value that is not the identity settles it.
+            const bool settled = std::memchr(first, !body.identity, body.Length(output)) != nullptr;
+            body.out[output] = settled != body.identity;
+            continue;
+          }
+        }
         T total = body.identity;
         for (int64_t j = 0, n = body.Length(output); j < n; ++j) {
           total = body.Combine(total, body.Term(first[j * inner]));

@@ -1,7 +1,9 @@
 #include "kernels/math/order.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -38,6 +40,37 @@ void OrderLines(const T* x, AxisView view, int64_t k, bool descending, int64_t* 
   }
 }
 
+// By their upper halves, stably, a byte at a time.
+void SortWords(std::vector<uint64_t>& words, std::vector<uint64_t>& spare) {
+  if (words.size() < 48) return std::sort(words.begin(), words.end());
+  for (int shift = 32; shift < 64; shift += 8) {
+    std::array<uint32_t, 256> next{};
+    for (const uint64_t word : words) ++next[word >> shift & 255];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), 0U);
+    for (const uint64_t word : words) spare[next[word >> shift & 255]++] = word;
+    words.swap(spare);
+  }
+}
+
+// A float's key and its position fit one word.
+void SortLines(const float* x, AxisView view, int64_t k, bool descending, int64_t* positions,
+               int64_t begin, int64_t end) {
+  std::vector<uint64_t> words(view.size);
+  std::vector<uint64_t> spare(view.size);
+  for (int64_t line = begin; line < end; ++line) {
+    const float* values = x + InLine(line, 0, view.size, view.inner);
+    for (int64_t j = 0; j < view.size; ++j) {
+      const float value = values[j * view.inner] + 0.0F;  // -0 becomes 0
+      const auto bits = BitCast<int32_t>(value);
+      const int32_t key = std::isnan(value) ? INT32_MAX : bits ^ (bits >> 31 & INT32_MAX);
+      words[j] = static_cast<uint64_t>((descending ? ~key : key) ^ INT32_MIN) << 32 | j;
+    }
+    SortWords(words, spare);
+    for (int64_t j = 0; j < k; ++j)
+      positions[InLine(line, j, k, view.inner)] = static_cast<uint32_t>(words[j]);
+  }
+}
+
 // Vectors find the value, and then a search finds its place.
 void FindExtremesOfRows(const float* x, int64_t rows, int64_t size, bool largest,
                         int64_t* positions) {
@@ -66,6 +99,10 @@ void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool d
     return context.Reduce(lines, view.size, FindFirstRanked<T>{view, x, positions, false, false});
   if (context.on_host()) {
     return ParallelFor(lines, 4 * view.size + 32 * k, [&](int64_t begin, int64_t end) {
+      if constexpr (std::is_same_v<T, float>) {
+        if (view.size <= std::min<int64_t>(32 * k, UINT32_MAX))
+          return SortLines(x, view, k, descending, positions, begin, end);
+      }
       OrderLines(x, view, k, descending, positions, begin, end);
     });
   }

@@ -22,14 +22,16 @@ struct CompareItem {
   OARLOCK_HD void operator()(int64_t i, int64_t at_x, int64_t at_y) const {
     const T a = x[at_x];
     const T b = y[at_y];
-    int64_t outcome = (a < b ? kLess : 0) | (a == b ? kEqual : 0) | (a > b ? kGreater : 0);
+    const auto wanted = static_cast<int>(outcomes);
+    int outcome = int{a < b} | int{a == b} << 1 | int{a > b} << 2;
     if constexpr (std::is_floating_point_v<T>) {
-      if (outcome == 0) outcome = kUnordered;
       // Paddle's equal and not_equal, unlike its other comparisons, allow this difference.
-      const bool symmetric = ((outcomes & kLess) == 0) == ((outcomes & kGreater) == 0);
-      if (symmetric && scalar::Abs(a - b) < static_cast<T>(1e-8)) outcome = kEqual;
+      const T slack =
+          ((wanted & kLess) == 0) == ((wanted & kGreater) == 0) ? static_cast<T>(1e-8) : 0;
+      outcome |= int{outcome == 0} << 3;
+      outcome = scalar::Abs(a - b) < slack ? int{kEqual} : outcome;
     }
-    out[i] = (outcomes & outcome) != 0;
+    out[i] = (wanted & outcome) != 0;
   }
 };
 
@@ -41,7 +43,11 @@ struct LogicItem {
   bool* out;
 
   OARLOCK_HD void operator()(int64_t i, int64_t at_x, int64_t at_y) const {
-    out[i] = (table >> (static_cast<int>(x[at_x]) + static_cast<int>(y[at_y])) & 1) != 0;
+    // As bytes, since GCC does not put loads of bool on vectors.
+    const uint8_t a = reinterpret_cast<const uint8_t*>(x)[at_x];
+    const uint8_t b = reinterpret_cast<const uint8_t*>(y)[at_y];
+    const auto bit = [&](int at) { return static_cast<uint8_t>(table >> at & 1); };
+    out[i] = static_cast<uint8_t>((bit(0) & ~(a | b)) | (bit(1) & (a ^ b)) | (bit(2) & a & b)) != 0;
   }
 };
 
@@ -54,10 +60,8 @@ struct ClassifyNumbers {
   bool* out;
 
   OARLOCK_HD void operator()(int64_t i) const {
-    const NumberClass found = scalar::IsNaN(x[i])       ? NumberClass::kNaN
-                              : scalar::IsNaN(x[i] * 0) ? NumberClass::kInfinite
-                                                        : NumberClass::kFinite;
-    out[i] = found == wanted;
+    const int found = int{scalar::IsNaN(x[i] * 0)} + int{scalar::IsNaN(x[i])};
+    out[i] = found == static_cast<int>(wanted);
   }
 };
 

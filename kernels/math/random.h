@@ -49,7 +49,8 @@ struct DrawUniform {
   T* out;
 
   OARLOCK_HD void operator()(int64_t i) const {
-    const T value = low + (high - low) * random.Uniform<T>(i);
+    // For floats the product is exact, so a processor that fuses it with the sum draws the same.
+    const auto value = static_cast<T>(low + static_cast<double>(high - low) * random.Uniform<T>(i));
     out[i] = value < high ? value : low;  // rounding can reach `high`
   }
 };

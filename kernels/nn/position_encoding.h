@@ -7,29 +7,37 @@
 
 namespace oarlock {
 
-// out = alpha * x + beta * wave. The first half of a row gets sines, and the second cosines.
+// A row for each position: sines in its first half, and cosines in its second.
+template <class T>
+struct PositionWaves {
+  int64_t width;  // half a row
+  T scale;
+  T* waves;
+
+  OARLOCK_HD void operator()(int64_t position, int64_t column) const {
+    const double share =
+        width > 1 ? static_cast<double>(column) / static_cast<double>(width - 1) : 1.0;
+    const double angle = static_cast<double>(position) / std::pow(10000.0, share);
+    waves[2 * position * width + column] = scale * static_cast<T>(std::sin(angle));
+    waves[(2 * position + 1) * width + column] = scale * static_cast<T>(std::cos(angle));
+  }
+};
+
+// out = alpha * x + the waves of each row's position.
 template <class T>
 struct AddPositionWaves {
   int64_t width;
   int64_t length;  // of every sequence, if `offsets` is null
   const int64_t* offsets;
   const int64_t* sequence_of;
-  T alpha, beta;
+  T alpha;
+  const T* waves;
   const T* x;
   T* out;
 
   OARLOCK_HD void operator()(int64_t row, int64_t column) const {
-    const int64_t i = row * width + column;
-    out[i] = alpha * x[i];
-    if (beta == 0) return;
-    const int64_t half = width / 2;
-    const auto position =
-        static_cast<double>(offsets != nullptr ? row - offsets[sequence_of[row]] : row % length);
-    const double angle =
-        position / std::pow(10000.0, half > 1 ? static_cast<double>(column % half) /
-                                                    static_cast<double>(half - 1)
-                                              : 1.0);
-    out[i] += beta * static_cast<T>(column < half ? std::sin(angle) : std::cos(angle));
+    const int64_t position = offsets != nullptr ? row - offsets[sequence_of[row]] : row % length;
+    out[row * width + column] = alpha * x[row * width + column] + waves[position * width + column];
   }
 };
 

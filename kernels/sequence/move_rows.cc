@@ -4,6 +4,25 @@
 #include <numeric>
 
 namespace oarlock {
+namespace {
+
+// Rows so short that a copy of known size is one instruction.
+template <int64_t kBytes>
+void MoveElements(RowMoves moves, const void* from, void* to) {
+  static constexpr char kZeros[kBytes] = {};
+  ParallelFor(moves.count, 2, [&](int64_t begin, int64_t end) {
+    // Copies, which stores cannot alias.
+    const RowMoves own = moves;
+    const auto* source = static_cast<const char*>(from);
+    auto* target = static_cast<char*>(to);
+    for (int64_t i = begin; i < end; ++i) {
+      const int64_t row = own.From(i);
+      std::memcpy(target + own.To(i) * kBytes, row >= 0 ? source + row * kBytes : kZeros, kBytes);
+    }
+  });
+}
+
+}  // namespace
 
 void MoveRows(Context& context, const RowMoves& moves, int64_t row_bytes, const void* from,
               void* to) {
@@ -16,6 +35,8 @@ void MoveRows(Context& context, const RowMoves& moves, int64_t row_bytes, const 
   if (row_bytes == 0) return;
   if (!context.on_host())
     return (row_bytes | moves.fill_bytes) % 4 == 0 ? by_words(uint32_t{}) : by_words(uint8_t{});
+  if (moves.fill == nullptr && row_bytes == 4) return MoveElements<4>(moves, from, to);
+  if (moves.fill == nullptr && row_bytes == 8) return MoveElements<8>(moves, from, to);
   ParallelFor(moves.count, 8 + row_bytes / 8, [&](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) {
       char* target = static_cast<char*>(to) + moves.To(i) * row_bytes;

@@ -3,6 +3,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <type_traits>
 
 #include "framework/base/portable.h"
 
@@ -88,20 +89,24 @@ struct DataNormBandSums : DataNormSums {
     const int64_t first = item % spans * span;
     const int64_t last = first + span < width ? first + span : width;
     T* to = sums + band * kTerms * width;
-    for (int64_t row = band * kBandRows; row < rows && row < (band + 1) * kBandRows; ++row) {
-      OARLOCK_INDEPENDENT
-      for (int64_t column = first; column < last; ++column) {
-        if (!in.Shown(row, column)) continue;
-        const T value = in.x[row * width + column];
-        const T centred = value - in.means[column];
-        to[kCount * width + column] += 1;
-        to[kValue * width + column] += value;
-        to[kSquare * width + column] += centred * centred;
-        if (dy == nullptr) continue;
-        to[kBiasGrad * width + column] += dy[row * width + column];
-        to[kGainGrad * width + column] += dy[row * width + column] * centred * in.scales[column];
+    const auto add = [&](auto plain) {
+      for (int64_t row = band * kBandRows; row < rows && row < (band + 1) * kBandRows; ++row) {
+        OARLOCK_INDEPENDENT
+        for (int64_t column = first; column < last; ++column) {
+          if (!plain && !in.Shown(row, column)) continue;
+          const T value = in.x[row * width + column];
+          const T centred = value - in.means[column];
+          to[kCount * width + column] += 1;
+          to[kValue * width + column] += value;
+          to[kSquare * width + column] += centred * centred;
+          if (plain || dy == nullptr) continue;
+          to[kBiasGrad * width + column] += dy[row * width + column];
+          to[kGainGrad * width + column] += dy[row * width + column] * centred * in.scales[column];
+        }
       }
-    }
+    };
+    // The usual case has no branch, so that it runs on vectors.
+    in.slot_width <= 0 && dy == nullptr ? add(std::true_type()) : add(std::false_type());
   }
 };
 

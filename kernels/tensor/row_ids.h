@@ -60,10 +60,13 @@ struct CoordinatesOfRows {
 
   OARLOCK_HD void operator()(int64_t i) const {
     int64_t rest = rows[i];
-    for (int axis = dims.rank() - 1; axis >= 0; --axis) {
-      coordinates[i * dims.rank() + axis] = rest % dims[axis];
-      rest /= dims[axis];
+    for (int axis = dims.rank() - 1; axis > 0; --axis) {
+      const int64_t size = dims[axis];
+      const int64_t above = rest / size;
+      coordinates[i * dims.rank() + axis] = rest - above * size;
+      rest = above;
     }
+    coordinates[i * dims.rank()] = rest;
   }
 };
 

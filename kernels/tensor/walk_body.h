@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 #include "framework/device/context.h"
 #include "kernels/tensor/walk.h"
@@ -27,11 +28,20 @@ void ForEachIn(Context& context, const Walk& walk, const Item& item) {
     // Copies, which stores cannot alias.
     const WalkTile tile = shared;
     const Item run = item;
-    for (int64_t row = 0; row < tile.rows; ++row) {
-      for (int64_t i = 0; i < tile.columns; ++i) {
-        run(tile.index + row * tile.columns + i, tile.a.At(row, i), tile.b.At(row, i));
+    const auto visit = [&](auto a_step, auto b_step) {
+      for (int64_t row = 0; row < tile.rows; ++row) {
+        const int64_t first = tile.index + row * tile.columns;
+        const int64_t a = tile.a.At(row, 0);
+        const int64_t b = tile.b.At(row, 0);
+        for (int64_t i = 0; i < tile.columns; ++i) run(first + i, a + i * a_step, b + i * b_step);
       }
-    }
+    };
+    // With constant steps, the loop can run on vectors.
+    constexpr std::integral_constant<int64_t, 0> kRepeats;
+    constexpr std::integral_constant<int64_t, 1> kContiguous;
+    if (tile.a.column_step == 1 && tile.b.column_step == 1) return visit(kContiguous, kContiguous);
+    if (tile.a.column_step == 1 && tile.b.column_step == 0) return visit(kContiguous, kRepeats);
+    visit(tile.a.column_step, tile.b.column_step);
   });
 }
 

@@ -5,6 +5,7 @@
 #include "kernels/math/binary.h"
 #include "kernels/math/fold.h"
 #include "kernels/nn/softmax.h"
+#include "kernels/simd/loss.h"
 #include "operators/sparse/checked_ids.h"
 
 namespace oarlock {
@@ -223,10 +224,16 @@ struct BprLoss final : ClassLoss {
   template <class T>
   void Rank(Frame& f, const T* dloss, T* out) const {
     const int64_t classes = f.dims(x).back();
-    f.ForEach(
-        f.numel(label),
-        PairwiseRankingLoss<T>{classes, ReadIds(f, label, {0, classes}), f.Read<T>(x), dloss, out},
-        20 * classes);
+    const PairwiseRankingLoss<T> body{classes, ReadIds(f, label, {0, classes}), f.Read<T>(x), dloss,
+                                      out};
+    if constexpr (std::is_same_v<T, float>) {
+      if (f.context().on_host()) {
+        return ParallelFor(f.numel(label), 4 * classes, [&](int64_t begin, int64_t end) {
+          simd::ApplyLosses(body, begin, end);
+        });
+      }
+    }
+    f.ForEach(f.numel(label), body, 20 * classes);
   }
   template <class T>
   void Compute(Frame& f) const {

@@ -3,6 +3,8 @@
 #include <array>
 
 #include "framework/op/registry.h"
+#include "kernels/math/fold.h"
+#include "kernels/simd/loss.h"
 #include "operators/loss/checked_probabilities.h"
 
 namespace oarlock {
@@ -82,26 +84,38 @@ struct PointwiseLoss final : OperatorWithKernel {
   }
 
   template <class T>
+  void Apply(Frame& f, const T* dloss, T* results) const {
+    const PointLosses<T> body{options,
+                              f.Read<T>(x),
+                              f.Read<T>(label),
+                              f.Read<T>(weight),
+                              Divisor<T>(f),
+                              dloss,
+                              reduction != Reduction::kNone,
+                              results};
+    if constexpr (std::is_same_v<T, float>) {
+      if (f.context().on_host()) {
+        return ParallelFor(f.numel(x), 4, [&](int64_t begin, int64_t end) {
+          simd::ApplyLosses(body, begin, end);
+        });
+      }
+    }
+    f.ForEach(f.numel(x), body, 40);
+  }
+
+  template <class T>
   void Compute(Frame& f) const {
     if (options.kind == PointLoss::kBinary) RequireProbabilities<T>(f, x);
     const int64_t count = f.numel(x);
     const bool reduces = reduction != Reduction::kNone;
     T* losses = reduces ? f.Scratch<T>(count) : f.Write<T>(out);
-    f.ForEach(count,
-              PointLossValue<T>{options, f.Read<T>(x), f.Read<T>(label), f.Read<T>(weight),
-                                Divisor<T>(f), losses},
-              40);
-    if (reduces) f.Reduce(1, count, TotalLoss<T>{{}, losses, count, nullptr, f.Write<T>(out)});
+    Apply<T>(f, nullptr, losses);
+    if (reduces) FoldAll(f, Fold::kSum, losses, count, f.Write<T>(out));
   }
 
   template <class T>
   void Backward(Frame& f) const {
-    if (!x.grad) return;
-    f.ForEach(f.numel(x),
-              PointLossSlope<T>{options, f.Read<T>(x), f.Read<T>(label), f.Read<T>(weight),
-                                Divisor<T>(f), f.Read<T>(out.grad),
-                                reduction == Reduction::kNone ? 1 : 0, f.Write<T>(x.grad)},
-              20);
+    if (x.grad) Apply(f, f.Read<T>(out.grad), f.Write<T>(x.grad));
   }
 };
 

@@ -1,8 +1,8 @@
 // Metrics that compare predicted sequences with true ones.
 #include <algorithm>
-#include <numeric>
 
 #include "framework/op/registry.h"
+#include "kernels/metric/edits.h"
 #include "operators/sequence/spans.h"
 
 namespace oarlock {
@@ -10,10 +10,6 @@ namespace {
 
 struct ChunkEval final : OperatorWithKernel {
   enum class Scheme : uint8_t { kIob, kIoe, kIobes, kPlain };
-  struct Chunk {
-    int64_t begin, end, type;
-    auto operator<=>(const Chunk&) const = default;
-  };
 
   In inference, label, length;
   Out precision, recall, f1, inferred, labelled, correct;
@@ -50,42 +46,60 @@ struct ChunkEval final : OperatorWithKernel {
     for (const Slot count : {inferred, labelled, correct}) c.Set(count, DataType::kInt64, {1});
   }
 
-  std::vector<Chunk> Chunks(const Frame& f, Slot slot, const std::vector<Span>& spans) const {
-    constexpr std::string_view kLetters[] = {"BI", "IE", "BIES", "I"};
-    const std::string_view letters = kLetters[static_cast<int>(scheme)];
-    const int64_t count = std::ssize(letters);
-    const int64_t* tags = ReadTags(f, slot, spans, types * count + 1);
-    const auto is = [&](int64_t i, char letter) {
-      return letters[tags[i] % count] == letter || letters[tags[i] % count] == 'S';
+  struct Counts {
+    int64_t found = 0, wanted = 0, both = 0;
+  };
+
+  // Tags cannot be predicted, so nothing branches on them.
+  Counts Count(const int64_t* found, const int64_t* wanted, const std::vector<Span>& spans) const {
+    // Bit i tells whether letter i begins a chunk, or ends one.
+    constexpr int kBegins[] = {0b01, 0, 0b1001, 0};
+    constexpr int kEnds[] = {0, 0b10, 0b1100, 0};
+    const int begins = kBegins[static_cast<int>(scheme)];
+    const int ends = kEnds[static_cast<int>(scheme)];
+    const int shift = LetterBits();
+    const int64_t letter = (1 << shift) - 1;
+    const auto counted = [&](int64_t tag) {
+      return int{tag >> shift != types} & int{std::ranges::count(excluded, tag >> shift) == 0};
     };
-    std::vector<Chunk> chunks;
+    const auto breaks = [&](const int64_t* tag) {
+      return (int{tag[-1] >> shift != *tag >> shift} | begins >> (*tag & letter) |
+              ends >> (tag[-1] & letter)) &
+             1;
+    };
+    Counts counts;
     for (const auto& [begin, steps] : spans) {
+      int matching = 0;  // whether the two open chunks agree so far
       for (int64_t i = begin; i < begin + steps; ++i) {
-        const int64_t type = tags[i] / count;
-        if (type == types || std::ranges::count(excluded, type) > 0) continue;
-        if (i == begin || tags[i - 1] / count != type || is(i, 'B') || is(i - 1, 'E'))
-          chunks.push_back({i, i, type});
-        chunks.back().end = i;
+        const int a = i == begin ? 1 : breaks(found + i);
+        const int b = i == begin ? 1 : breaks(wanted + i);
+        const int opens = a & counted(found[i]);
+        counts.found += opens;
+        counts.wanted += b & counted(wanted[i]);
+        counts.both += matching & a & b;
+        matching =
+            (opens & b & int{found[i] >> shift == wanted[i] >> shift}) | (matching & ~(a | b));
       }
+      counts.both += matching;
     }
-    return chunks;
+    return counts;
   }
+  int LetterBits() const { return scheme == Scheme::kPlain ? 0 : scheme == Scheme::kIobes ? 2 : 1; }
 
   void Compute(Frame& f) const {
     const std::vector<Span> spans = SpansOf(f, label, length);
-    const std::vector<Chunk> found = Chunks(f, inference, spans);
-    const std::vector<Chunk> wanted = Chunks(f, label, spans);
-    std::vector<Chunk> both;
-    std::ranges::set_intersection(found, wanted, std::back_inserter(both));
-    const auto ratio = [](size_t part, size_t whole) {
+    const int64_t tags = (types << LetterBits()) + 1;
+    const int64_t* guesses = ReadTags(f, inference, spans, tags);
+    const auto [found, wanted, both] = Count(guesses, ReadTags(f, label, spans, tags), spans);
+    const auto ratio = [](int64_t part, int64_t whole) {
       return whole == 0 ? 0 : static_cast<float>(part) / static_cast<float>(whole);
     };
-    *f.Write<float>(precision) = ratio(both.size(), found.size());
-    *f.Write<float>(recall) = ratio(both.size(), wanted.size());
-    *f.Write<float>(f1) = ratio(2 * both.size(), found.size() + wanted.size());
-    *f.Write<int64_t>(inferred) = std::ssize(found);
-    *f.Write<int64_t>(labelled) = std::ssize(wanted);
-    *f.Write<int64_t>(correct) = std::ssize(both);
+    *f.Write<float>(precision) = ratio(both, found);
+    *f.Write<float>(recall) = ratio(both, wanted);
+    *f.Write<float>(f1) = ratio(2 * both, found + wanted);
+    *f.Write<int64_t>(inferred) = found;
+    *f.Write<int64_t>(labelled) = wanted;
+    *f.Write<int64_t>(correct) = both;
   }
 };
 
@@ -120,19 +134,10 @@ struct EditDistance final : OperatorWithKernel {
     if (count) *f.Write<int64_t>(count) = std::ssize(wanted);
     const int64_t cost = 4 + 4 * f.numel(references) / (std::ssize(wanted) + 1);
     ForEachSpan(SpansOf(f, hypotheses, hypothesis_lengths), cost, [&](int64_t i, Span span) {
-      const int64_t* from = f.Read<int64_t>(hypotheses) + span.begin;
-      const int64_t* to = f.Read<int64_t>(references) + wanted[i].begin;
-      std::vector<int64_t> edits(wanted[i].length + 1);
-      std::iota(edits.begin(), edits.end(), 0);
-      for (int64_t step = 0; step < span.length; ++step) {
-        int64_t diagonal = edits[0]++;
-        for (size_t j = 1; j < edits.size(); ++j) {
-          diagonal =
-              std::exchange(edits[j], std::min({edits[j] + 1, edits[j - 1] + 1,
-                                                diagonal + (from[step] == to[j - 1] ? 0 : 1)}));
-        }
-      }
-      distances[i] = static_cast<float>(edits.back()) /
+      const int64_t edits = CountEdits(
+          {f.Read<int64_t>(hypotheses) + span.begin, static_cast<size_t>(span.length)},
+          {f.Read<int64_t>(references) + wanted[i].begin, static_cast<size_t>(wanted[i].length)});
+      distances[i] = static_cast<float>(edits) /
                      static_cast<float>(normalized ? std::max<int64_t>(wanted[i].length, 1) : 1);
     });
   }

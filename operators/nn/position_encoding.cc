@@ -1,6 +1,7 @@
 #include "kernels/nn/position_encoding.h"
 
 #include "framework/op/registry.h"
+#include "kernels/math/activation.h"
 #include "kernels/sequence/segments.h"
 
 namespace oarlock {
@@ -32,25 +33,26 @@ struct AddPositionEncoding final : OperatorWithKernel {
 
   template <class T>
   void Compute(Frame& f) const {
+    if (f.numel(x) == 0) return;
     const Dims& dims = f.dims(x);
     const int64_t* offsets = f.lod(x).empty() ? nullptr : f.ReadOffsets(x);
     const int64_t* sequence_of =
         offsets == nullptr ? nullptr : SegmentOfRows(f, offsets, f.lod(x).Sequences(-1), dims[0]);
+    int64_t longest = dims[1];
+    if (offsets != nullptr) longest = std::ranges::max(LengthsFromOffsets(f.lod(x).finest()));
+    const int64_t half = dims.back() / 2;
+    T* waves = f.Scratch<T>(longest * dims.back());
+    f.ForEach(longest * half, PositionWaves<T>{half, beta, waves}, 100);
     f.ForEach(f.numel(x),
-              AddPositionWaves<T>{dims.back(), dims[1], offsets, sequence_of, alpha, beta,
+              AddPositionWaves<T>{dims.back(), dims[1], offsets, sequence_of, alpha, waves,
                                   f.Read<T>(x), f.Write<T>(out)},
-              60);
+              1);
   }
 
   template <class T>
   void Backward(Frame& f) const {
     if (!x.grad) return;
-    const int64_t count = f.numel(x.grad);
-    f.ForEach(count, AddPositionWaves<T>{.width = count,
-                                         .alpha = alpha,
-                                         .beta = 0,
-                                         .x = f.Read<T>(out.grad),
-                                         .out = f.Write<T>(x.grad)});
+    Activate(f, Activation::Scale(alpha), f.Read<T>(out.grad), f.Write<T>(x.grad), f.numel(x.grad));
   }
 };
 

@@ -1,80 +1,15 @@
 // Connectionist temporal classification: its loss, and the collapse of a path to its labels.
+#include "kernels/loss/ctc.h"
+
 #include <algorithm>
-#include <cmath>
 
 #include "framework/op/registry.h"
+#include "kernels/math/activation.h"
 #include "kernels/nn/softmax.h"
 #include "operators/sequence/spans.h"
 
 namespace oarlock {
 namespace {
-
-constexpr double kNever = -std::numeric_limits<double>::infinity();
-
-double LogSum(double a, double b) {
-  if (a < b) std::swap(a, b);
-  return b == kNever ? a : a + std::log1p(std::exp(b - a));
-}
-
-// The states of a path: the labels, with a blank before, between and after them.
-class CtcStates {
- public:
-  CtcStates(std::span<const int64_t> labels, int64_t blank)
-      : classes_(2 * labels.size() + 1, blank) {
-    for (size_t i = 0; i < labels.size(); ++i) classes_[2 * i + 1] = labels[i];
-  }
-
-  int64_t size() const { return std::ssize(classes_); }
-  int64_t operator[](int64_t state) const { return classes_[state]; }
-
-  // The log chance of reaching `state` from those of the step before, or with direction -1 after.
-  double Reach(const double* chances, int64_t state, int64_t direction) const {
-    const auto exists = [&](int64_t other) { return other >= 0 && other < size(); };
-    const int64_t skipped = state - 2 * direction;
-    const double near = exists(state - direction)
-                            ? LogSum(chances[state], chances[state - direction])
-                            : chances[state];
-    return exists(skipped) && classes_[skipped] != classes_[state] ? LogSum(near, chances[skipped])
-                                                                   : near;
-  }
-
- private:
-  std::vector<int64_t> classes_;
-};
-
-// Returns one sequence's loss, and writes its gradient unless `grad` is null. Steps are `stride`
-// values apart.
-template <class T>
-double CtcLoss(const CtcStates& states, int64_t steps, int64_t stride, int64_t classes,
-               const T* log_chances, T* grad) {
-  const int64_t size = states.size();
-  std::vector<double> alpha((steps + 1) * size, kNever);
-  alpha[0] = 0;
-  for (int64_t step = 0; step < steps; ++step) {
-    for (int64_t s = 0; s < size; ++s) {
-      alpha[(step + 1) * size + s] =
-          states.Reach(&alpha[step * size], s, 1) + log_chances[step * stride + states[s]];
-    }
-  }
-  const double total = states.Reach(&alpha[steps * size], size - 1, 1);
-  if (total == kNever) return 0;
-  std::vector<double> beta(size, kNever);
-  std::vector<double> earlier(size);
-  beta.back() = 0;
-  for (int64_t step = steps - 1; grad != nullptr && step >= 0; --step) {
-    const T* logs = log_chances + step * stride;
-    std::transform(logs, logs + classes, grad + step * stride,
-                   [](T value) { return std::exp(value); });
-    for (int64_t s = 0; s < size; ++s) {
-      const double onward = states.Reach(beta.data(), s, -1);
-      grad[step * stride + states[s]] -=
-          static_cast<T>(std::exp(alpha[(step + 1) * size + s] + onward - total));
-      earlier[s] = onward + logs[states[s]];
-    }
-    beta.swap(earlier);
-  }
-  return -total;
-}
 
 struct WarpCtc final : OperatorWithKernel {
   In logits, label, logits_length, label_length;
@@ -122,14 +57,21 @@ struct WarpCtc final : OperatorWithKernel {
     LogSoftmax(f, Around(f.dims(logits), -1), f.Read<T>(logits), logs);
     T* losses = f.Write<T>(loss);
     T* grad = f.Write<T>(slopes);
+    T* chances = f.Scratch<T>(f.numel(logits));
+    Activate(f, Activation{Activation::kExp}, logs, chances, f.numel(logits));
     if (slopes) f.context().Zero(grad, f.numel(slopes));
     ForEachSpan(
         SpansOf(f, logits, logits_length, true), 20 * classes + 1000, [&](int64_t i, Span span) {
-          const CtcStates states(
-              {labels + labelled[i].begin, static_cast<size_t>(labelled[i].length)}, blank);
           const int64_t first = span.length > 0 ? span.begin * classes : 0;
-          losses[i] = static_cast<T>(CtcLoss<T>(states, span.length, Stride(f), classes,
-                                                logs + first, slopes ? grad + first : nullptr));
+          losses[i] =
+              CtcLoss<T>({{labels + labelled[i].begin, static_cast<size_t>(labelled[i].length)},
+                          blank,
+                          span.length,
+                          Stride(f),
+                          classes,
+                          logs + first,
+                          chances + first,
+                          slopes ? grad + first : nullptr});
         });
   }
 

@@ -1,6 +1,7 @@
 #include "kernels/sparse/data_norm.h"
 
 #include "framework/op/registry.h"
+#include "kernels/simd/bodies.h"
 
 namespace oarlock {
 namespace {
@@ -68,14 +69,16 @@ struct DataNorm final : OperatorWithKernel {
     f.ForEach(f.dims(x)[1],
               DataNormMoments<T>{f.Read<T>(size), f.Read<T>(sum), f.Read<T>(square_sum),
                                  f.Write<T>(means), f.Write<T>(scales)});
-    f.ForEach(f.numel(x),
-              DataNormRows<T>{View<T>(f), affine ? f.Read<T>(bias) : nullptr, f.Write<T>(y)}, 1);
+    ForEachOnLanes(f, f.numel(x),
+                   DataNormRows<T>{View<T>(f), affine ? f.Read<T>(bias) : nullptr, f.Write<T>(y)},
+                   1);
   }
 
   template <class T>
   void Backward(Frame& f) const {
     const T* dy = f.Read<T>(y.grad);
-    if (x.grad) f.ForEach(f.numel(x), DataNormRowsGrad<T>{View<T>(f), dy, f.Write<T>(x.grad)}, 1);
+    if (x.grad)
+      ForEachOnLanes(f, f.numel(x), DataNormRowsGrad<T>{View<T>(f), dy, f.Write<T>(x.grad)}, 1);
     if (!size.grad && !sum.grad && !square_sum.grad && !gain.grad && !bias.grad) return;
     const int64_t rows = f.dims(x)[0];
     const int64_t width = f.dims(x)[1];
@@ -83,9 +86,9 @@ struct DataNorm final : OperatorWithKernel {
     const int64_t span = f.context().on_host() ? 512 : 1;
     T* sums = f.Scratch<T>(bands * DataNormSums::kTerms * width);
     f.context().Zero(sums, bands * DataNormSums::kTerms * width);
-    f.ForEach(bands * ((width + span - 1) / span),
-              DataNormBandSums<T>{{}, View<T>(f), rows, span, affine ? dy : nullptr, sums},
-              DataNormSums::kBandRows * std::min(span, width));
+    ForEachOnLanes(f, bands * ((width + span - 1) / span),
+                   DataNormBandSums<T>{{}, View<T>(f), rows, span, affine ? dy : nullptr, sums},
+                   DataNormSums::kBandRows * std::min(span, width));
     f.ForEach(width,
               DataNormIncrements<T>{
                   {},

@@ -5,6 +5,7 @@
 #include "framework/op/registry.h"
 #include "kernels/math/activation.h"
 #include "kernels/math/dropout.h"
+#include "kernels/simd/bodies.h"
 #include "kernels/tensor/cast.h"
 #include "kernels/tensor/fill.h"
 #include "kernels/tensor/strided_copy.h"
@@ -58,7 +59,8 @@ struct Uniform final : Draw<Uniform> {
 
   template <class T>
   void Sample(Frame& f, RandomStream random, T* values, int64_t count) const {
-    f.ForEach(count, DrawUniform<T>{random, static_cast<T>(low), static_cast<T>(high), values});
+    ForEachOnLanes(f, count,
+                   DrawUniform<T>{random, static_cast<T>(low), static_cast<T>(high), values});
     if (diagonal_count == 0) return;
     Require(DimMul(diagonal_count - 1, DimAdd(diagonal_step, 1)) < count, "a diagonal of ",
             diagonal_count, " values with a step of ", diagonal_step, " does not fit dims ",
@@ -90,7 +92,7 @@ struct Gaussian final : Draw<Gaussian> {
 
   template <class T>
   void Sample(Frame& f, RandomStream random, T* values, int64_t count) const {
-    f.ForEach(count, DrawSigned<T>{random, static_cast<T>(reach), values});
+    ForEachOnLanes(f, count, DrawSigned<T>{random, static_cast<T>(reach), values});
     Activate(f, quantile, values, values, count);
   }
   void Compute(Frame& f) const { DrawFloats(f); }
@@ -161,8 +163,8 @@ struct Dropout final : OperatorWithKernel {
       return Activate(f, scale, f.Read<T>(from), f.Write<T>(to), f.numel(to));
     }
     const double factor = mode == Mode::kUpscale && probability < 1 ? 1 / (1 - probability) : 1;
-    f.ForEach(f.numel(to),
-              ScaleKept<T>{kept, f.Read<T>(from), f.Write<T>(to), static_cast<T>(factor)}, 1);
+    ForEachOnLanes(f, f.numel(to),
+                   ScaleKept<T>{kept, f.Read<T>(from), f.Write<T>(to), static_cast<T>(factor)});
   }
 
   template <class T>
@@ -173,8 +175,8 @@ struct Dropout final : OperatorWithKernel {
       const RandomStream random = fixed || seed_tensor
                                       ? RandomStream(f.ValueOr(seed_tensor, seed).value_or(0), 0)
                                       : StreamOf(f, 0);
-      f.ForEach(f.numel(x),
-                DrawKeepMask{random, static_cast<uint64_t>(probability * 0x1p32), kept});
+      ForEachOnLanes(f, f.numel(x),
+                     DrawKeepMask{random, static_cast<uint64_t>(probability * 0x1p32), kept});
     } else if (mask) {
       Fill(f, kept, f.numel(x), 1);
     }

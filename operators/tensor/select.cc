@@ -16,6 +16,11 @@ namespace {
 // Where a mask is true, as moves from there. On a device this waits for the count.
 RowMoves TruePositions(Frame& f, const bool* mask, int64_t size) {
   auto* before = f.Scratch<int64_t>(size + 1);
+  if (f.context().on_host()) {
+    int64_t* next = before;
+    for (int64_t i = 0; i < size; next += mask[i++] ? 1 : 0) *next = i;
+    return {next - before, before};
+  }
   Cast(f, DataType::kBool, mask, DataType::kInt64, before, size);
   f.context().Zero(before + size, 1);
   f.context().ExclusiveScan(before, size + 1);

@@ -1,3 +1,5 @@
+#include <absl/container/flat_hash_map.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -35,19 +37,27 @@ Distinct FindDistinct(Context& context, const int64_t* keys, int64_t size, int64
       ranks[order[i]] = i > 0 && !before(order[i - 1], order[i]) ? ranks[order[i - 1]] : i;
     ids = ranks;
   }
-  const IdGroups groups = GroupIds(context, ids, size);
-  std::vector<Ranked> order(groups.count);
-  for (int64_t g = 0; g < groups.count; ++g)
-    order[g] = {sorted ? groups.ids[g] : groups.members[groups.offsets[g]], g};
-  std::sort(order.begin(), order.end());
   Distinct distinct{.group_of = std::vector<int64_t>(size)};
-  for (const auto& [key, g] : order) {
-    const std::span members(groups.members + groups.offsets[g],
-                            groups.members + groups.offsets[g + 1]);
-    for (int64_t member : members) distinct.group_of[member] = std::ssize(distinct.firsts);
-    distinct.firsts.push_back(members[0]);
-    distinct.counts.push_back(std::ssize(members));
+  absl::flat_hash_map<int64_t, int64_t> groups;
+  for (int64_t i = 0; i < size; ++i) {
+    const auto [entry, fresh] = groups.try_emplace(ids[i], std::ssize(distinct.firsts));
+    if (fresh) distinct.firsts.push_back(i);
+    distinct.group_of[i] = entry->second;
   }
+  if (sorted) {
+    std::vector<Ranked> order;
+    order.reserve(groups.size());
+    for (const auto& [id, group] : groups) order.push_back({id, distinct.firsts[group]});
+    std::sort(order.begin(), order.end());
+    std::vector<int64_t> renumbered(order.size());
+    for (int64_t i = 0; i < std::ssize(order); ++i) {
+      distinct.firsts[i] = order[i].position;
+      renumbered[distinct.group_of[order[i].position]] = i;
+    }
+    for (int64_t& group : distinct.group_of) group = renumbered[group];
+  }
+  distinct.counts.resize(groups.size());
+  for (const int64_t group : distinct.group_of) ++distinct.counts[group];
   return distinct;
 }
 
