@@ -11,8 +11,9 @@ R"(
 * | LearningRate=f:1 Beta1Pow=f:1 Beta2Pow=f:1 shape=[2048,1024] Condition=b
 shape size is_empty increment get_tensor_from_selected_rows merge_selected_rows assign_value beam_search* shrink_rnn_memory | skip=true
 fused_dense | X=f:512,1024 W=f:1024,1024 Y=f:1024,1024 work=512*1024*1024
-logical_* reduce_all reduce_any | X=b Y=b
-bitwise_* | X=i1000 Y=i1000
+logical_* bitwise_* reduce_all reduce_any | X=b Y=b
+mv | Vec=f:1024
+crop* | shape=[2000,1000] offsets=[8,8]
 reduce_* | dim=[1]
 cast | out_dtype=2
 clip | min=0.3 max=0.7
@@ -56,12 +57,12 @@ mul matmul* fc addmm | X=f:512,1024 Input=f:512,1024 Y=f:1024,1024 W=f:1024,1024
 bmm batch_fc | X=f:32,256,256 Y=f:32,256,256 Input=f:32,256,256 W=f:32,256,256 Bias=f:32,256 work=32*256*256*256
 bilinear_tensor_product | X=f:1024,128 Y=f:1024,128 Weight=f:32,128,128 work=1024*32*128*128
 rank_attention | X=f:4096,128 RankOffset=c1:4096,7 RankParam=f:1152,128 work=4096*3*128*128
-conv2d* depthwise* pool2d batch_norm group_norm instance_norm affine_channel lrn maxout pixel_* shuffle_channel pad2d bilinear_interp* nearest_interp* im2sequence prelu | X=f:8,64,64,64 Input=f:8,64,64,64 Scale=f:64 Bias=f:64 Mean=f:64 Variance=f:64
+conv2d* depthwise* pool2d batch_norm group_norm instance_norm affine_channel lrn maxout pixel_* shuffle_channel channel_shuffle unfold max_pool2d* pad2d bilinear_interp* nearest_interp* im2sequence prelu | X=f:8,64,64,64 Input=f:8,64,64,64 Scale=f:64 Bias=f:64 Mean=f:64 Variance=f:64
 conv2d* depthwise* | Input=f:4,64,56,56 Filter=f:64,64,3,3 paddings=[1,1]
 conv2d* | work=4*64*56*56*64*9
 depthwise* | Filter=f:64,1,3,3 groups=64
-pool2d im2sequence | ksize=[2,2] kernels=[2,2] strides=[2,2] pooling_type=max
-group_norm maxout shuffle_channel pixel_* prelu | groups=4 group=4 upscale_factor=2 mode=channel Alpha=f:64
+pool2d max_pool2d* im2sequence unfold | ksize=[2,2] kernel_sizes=[2,2] kernels=[2,2] strides=[2,2] pooling_type=max
+group_norm maxout shuffle_channel channel_shuffle pixel_* prelu | downscale_factor=2 groups=4 group=4 upscale_factor=2 mode=channel Alpha=f:64
 bilinear_interp* nearest_interp* | out_h=96 out_w=96 Scale=none
 pad2d | paddings=[1,1,1,1]
 pad3d | X=f:8,16,16,32,32 paddings=[1,1,1,1,1,1]

@@ -28,8 +28,8 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<RowCosine, float, double>();
   b.Add<RowCosineGrad, float, double>();
   b.Add<PickedLogits, float, double>();
-  b.Add<PickedInputGrad, float, double>();
-  b.Add<PickedWeightGrad, float, double>();
+  b.Add<RunBody<PickedInputGrad<float>>, RunBody<PickedInputGrad<double>>>();
+  b.Add<RunBody<PickedWeightGrad<float>>, RunBody<PickedWeightGrad<double>>>();
   b.Add<NoiseContrastLoss, float, double>();
   b.Add<NoiseContrastGrad, float, double>();
   b.Add<TreePathLoss, float, double>();

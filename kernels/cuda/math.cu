@@ -21,7 +21,8 @@ void AddForNumbers(const cuda::BodyList& b) {
 
 template <class... T>
 void AddForFloats(const cuda::BodyList& b) {
-  (b.Add<ApplyActivationGrad<T>, ClassifyNumbers<T>, DrawUniform<T>, DrawSigned<T>, ScaleKept<T>>(),
+  (b.Add<ApplyActivationGrad<T>, ClassifyNumbers<T>, DrawUniform<T>, DrawSigned<T>,
+         DrawBernoulli<T>, ScaleKept<T>>(),
    ...);
 }
 

@@ -9,10 +9,9 @@ namespace oarlock {
 
 OARLOCK_CUDA_BODIES(b) {
   b.Add<FindBlends, Readers>();
-  b.Add<ResizeNearest, float, double, uint8_t>();
-  b.Add<ResizeNearestPixels, float, double, uint8_t>();
-  b.Add<ResizeBilinear, float, double, uint8_t>();
-  b.Add<GatherResized, float, double>();
+  b.Add<RunBody<ResizeImages<float>>, RunBody<ResizeImages<double>>,
+        RunBody<ResizeImages<uint8_t>>>();
+  b.Add<RunBody<GatherResized<float>>, RunBody<GatherResized<double>>>();
 
   b.Add<PadAxis, float, double, int32_t, int64_t>();
   b.Add<PadAxisGrad, float, double>();
@@ -21,13 +20,12 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<SlopeBelowZero<double, true>, SlopeBelowZero<double, false>>();
   b.Add<SlopeGradTerms, float, double>();
   b.Add<MaxoutGrad, float, double>();
-  b.Add<LocalResponse, float, double>();
-  b.Add<LocalResponseGrad, float, double>();
+  b.Add<RunBody<SumNearChannels<float>>, RunBody<SumNearChannels<double>>>();
   b.Add<RootPlusEpsilon, float, double>();
   b.Add<LengthGradTerms, float, double>();
   b.Add<DivideByLength, float, double>();
   b.Add<PositionWaves, float, double>();
-  b.Add<AddPositionWaves, float, double>();
+  b.Add<RunBody<AddPositionWaves<float>>, RunBody<AddPositionWaves<double>>>();
 
   b.Add<PriorBoxes, float, double>();
   b.Add<CodeBoxes, float, double>();

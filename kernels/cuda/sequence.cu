@@ -13,9 +13,10 @@ OARLOCK_CUDA_BODIES(b) {
   b.Add<PoolSequences, float, double>();
   b.Add<PoolSequencesGrad, float, double>();
   b.Add<MoveRowWords, uint8_t, uint32_t>();
-  b.Add<LookAhead, float, double>();
-  b.Add<LookAheadFilterGrad, float, double>();
-  b.Add<SoftmaxOfSequence, float, double>();
+  b.Add<RunBody<LookAhead<float>>, RunBody<LookAhead<double>>>();
+  b.Add<RunBody<LookAheadFilterGrad<float>>, RunBody<LookAheadFilterGrad<double>>>();
+  b.Add<LessLargestOfSequence, float, double>();
+  b.Add<OverSumOfSequence, float, double>();
   b.Add<SoftmaxOfSequenceGrad, float, double>();
   b.Add<EnumerateWindows, int32_t, int64_t>();
   b.Add<MaskLengths>();

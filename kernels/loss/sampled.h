@@ -6,6 +6,7 @@
 
 #include "framework/device/body.h"
 #include "kernels/math/scalar.h"
+#include "kernels/tensor/runs.h"
 
 namespace oarlock {
 
@@ -35,11 +36,14 @@ struct PickedInputGrad {
   const T* dlogits;
   T* dx;
 
-  OARLOCK_HD void operator()(int64_t row, int64_t j) const {
-    T sum = 0;
-    for (int64_t i = row * picks; i < (row + 1) * picks; ++i)
-      sum += dlogits[i] * weight[ids[i] * width + j];
-    dx[row * width + j] = sum;
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
+    T* to = dx + row * width;
+    for (int64_t i = first; i < last; ++i) to[i] = 0;
+    for (int64_t pick = row * picks; pick < (row + 1) * picks; ++pick) {
+      const T grad = dlogits[pick];
+      OARLOCK_INDEPENDENT
+      for (int64_t i = first; i < last; ++i) to[i] += grad * weight[ids[pick] * width + i];
+    }
   }
 };
 
@@ -51,8 +55,11 @@ struct PickedWeightGrad {
   const T* dlogits;
   T* rows;
 
-  OARLOCK_HD void operator()(int64_t i, int64_t j) const {
-    rows[i * width + j] = dlogits[i] * x[i / picks * width + j];
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
+    const T grad = dlogits[row];
+    const T* from = x + row / picks * width;
+    OARLOCK_INDEPENDENT
+    for (int64_t i = first; i < last; ++i) rows[row * width + i] = grad * from[i];
   }
 };
 

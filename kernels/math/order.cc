@@ -13,6 +13,31 @@
 namespace oarlock {
 namespace {
 
+constexpr int64_t kFew = 16;
+
+// For k up to kFew, by insertion. Most values cost one comparison with the last that is kept.
+template <class T, bool kDescending>
+void OrderFew(const T* x, AxisView view, int64_t k, int64_t* positions, int64_t begin,
+              int64_t end) {
+  std::array<Ranked, kFew + 1> best{};
+  for (int64_t line = begin; line < end; ++line) {
+    const T* values = x + InLine(line, 0, view.size, view.inner);
+    T bar = 0;
+    for (int64_t j = 0; j < view.size; ++j) {
+      const T value = values[j * view.inner];
+      if (j >= k && (kDescending ? value <= bar : value >= bar)) [[likely]] {
+        continue;
+      }
+      const Ranked next{OrderKey(value, kDescending, kDescending), j};
+      int64_t at = std::min(j, k);
+      for (; at > 0 && next.key < best[at - 1].key; --at) best[at] = best[at - 1];
+      best[at] = next;
+      bar = values[best[std::min(j, k - 1)].position * view.inner];
+    }
+    for (int64_t j = 0; j < k; ++j) positions[InLine(line, j, k, view.inner)] = best[j].position;
+  }
+}
+
 // Keeps at most 2k candidates, so that for a small k most values cost one comparison.
 template <class T>
 void OrderLines(const T* x, AxisView view, int64_t k, bool descending, int64_t* positions,
@@ -71,6 +96,18 @@ void SortLines(const float* x, AxisView view, int64_t k, bool descending, int64_
   }
 }
 
+template <class T>
+void OrderOnHost(const T* x, AxisView view, int64_t k, bool descending, int64_t* positions,
+                 int64_t begin, int64_t end) {
+  if (k <= kFew)
+    return (descending ? OrderFew<T, true> : OrderFew<T, false>)(x, view, k, positions, begin, end);
+  if constexpr (std::is_same_v<T, float>) {
+    if (view.size <= std::min<int64_t>(32 * k, UINT32_MAX))
+      return SortLines(x, view, k, descending, positions, begin, end);
+  }
+  OrderLines(x, view, k, descending, positions, begin, end);
+}
+
 // Vectors find the value, and then a search finds its place.
 void FindExtremesOfRows(const float* x, int64_t rows, int64_t size, bool largest,
                         int64_t* positions) {
@@ -99,11 +136,7 @@ void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool d
     return context.Reduce(lines, view.size, FindFirstRanked<T>{view, x, positions, false, false});
   if (context.on_host()) {
     return ParallelFor(lines, 4 * view.size + 32 * k, [&](int64_t begin, int64_t end) {
-      if constexpr (std::is_same_v<T, float>) {
-        if (view.size <= std::min<int64_t>(32 * k, UINT32_MAX))
-          return SortLines(x, view, k, descending, positions, begin, end);
-      }
-      OrderLines(x, view, k, descending, positions, begin, end);
+      OrderOnHost(x, view, k, descending, positions, begin, end);
     });
   }
   const int64_t count = lines * view.size;
@@ -119,6 +152,11 @@ void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool d
 }
 
 template <class T>
+void FirstInLine(const T* x, int64_t size, int64_t k, int64_t* positions) {
+  if (k > 0) OrderOnHost(x, {1, size, 1}, k, true, positions, 0, 1);
+}
+
+template <class T>
 void FindExtremes(Context& context, const T* x, AxisView view, bool largest, int64_t* positions) {
   if constexpr (std::is_same_v<T, float>) {
     if (context.on_host() && view.inner == 1)
@@ -130,6 +168,7 @@ void FindExtremes(Context& context, const T* x, AxisView view, bool largest, int
 
 #define OARLOCK_INSTANTIATE(T)                                                       \
   template void FirstInOrder(Context&, const T*, AxisView, int64_t, bool, int64_t*); \
+  template void FirstInLine(const T*, int64_t, int64_t, int64_t*);                   \
   template void FindExtremes(Context&, const T*, AxisView, bool, int64_t*)
 OARLOCK_INSTANTIATE(float);
 OARLOCK_INSTANTIATE(double);

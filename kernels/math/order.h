@@ -15,6 +15,10 @@ template <class T>
 void FirstInOrder(Context& context, const T* x, AxisView view, int64_t k, bool descending,
                   int64_t* positions);
 
+// The same for the k largest of one contiguous line, on the calling thread of the host.
+template <class T>
+void FirstInLine(const T* x, int64_t size, int64_t k, int64_t* positions);
+
 // The position in each line of its smallest or largest value or, in either case, of its first NaN.
 // Lines must not be empty.
 template <class T>

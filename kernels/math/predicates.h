@@ -47,7 +47,8 @@ struct LogicItem {
     const uint8_t a = reinterpret_cast<const uint8_t*>(x)[at_x];
     const uint8_t b = reinterpret_cast<const uint8_t*>(y)[at_y];
     const auto bit = [&](int at) { return static_cast<uint8_t>(table >> at & 1); };
-    out[i] = static_cast<uint8_t>((bit(0) & ~(a | b)) | (bit(1) & (a ^ b)) | (bit(2) & a & b)) != 0;
+    reinterpret_cast<uint8_t*>(out)[i] =
+        (bit(0) & ~(a | b)) | (bit(1) & (a ^ b)) | (bit(2) & a & b);
   }
 };
 

@@ -69,6 +69,17 @@ struct DrawSigned {
 };
 
 template <class T>
+struct DrawBernoulli {
+  RandomStream random;
+  const T* chances;
+  T* out;
+
+  OARLOCK_HD void operator()(int64_t i) const {
+    out[i] = random.Uniform<T>(i) < chances[i] ? 1 : 0;
+  }
+};
+
+template <class T>
 struct DrawIntegers {
   RandomStream random;
   int64_t low;

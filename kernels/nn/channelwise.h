@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "framework/base/dims.h"
-#include "framework/device/body.h"
+#include "kernels/tensor/runs.h"
 
 namespace oarlock {
 
@@ -57,51 +57,25 @@ struct MaxoutGrad {
   }
 };
 
+// out = start + scale * the sum of x over the channels within `reach`. A row is one outer position.
 template <class T>
-struct ChannelWindow {
-  AxisView view;
-  int64_t reach;  // to each side
-  T alpha, beta;
-
-  // The sum of term(index) over the channels near element i.
-  template <class Term>
-  OARLOCK_HD T Around(int64_t i, const Term& term) const {
-    const int64_t channel = i / view.inner % view.size;
-    T total = 0;
-    for (int64_t j = -std::min(reach, channel); j <= reach && channel + j < view.size; ++j)
-      total += term(i + j * view.inner);
-    return total;
-  }
-};
-
-template <class T>
-struct LocalResponse {
-  ChannelWindow<T> window;
-  T k;
+struct SumNearChannels {
+  int64_t width;
+  int64_t inner;
+  int64_t reach;
+  T start, scale;
   const T* x;
-  T* base;  // may be null
-  T* y;
+  T* out;
 
-  OARLOCK_HD void operator()(int64_t i) const {
-    const T value = k + window.alpha * window.Around(i, [&](int64_t j) { return x[j] * x[j]; });
-    if (base != nullptr) base[i] = value;
-    y[i] = x[i] * std::pow(value, -window.beta);
-  }
-};
-
-template <class T>
-struct LocalResponseGrad {
-  ChannelWindow<T> window;
-  const T* x;
-  const T* base;
-  const T* y;
-  const T* dy;
-  T* dx;
-
-  OARLOCK_HD void operator()(int64_t i) const {
-    const T through = window.Around(i, [&](int64_t j) { return dy[j] * y[j] / base[j]; });
-    dx[i] =
-        dy[i] * std::pow(base[i], -window.beta) - 2 * window.alpha * window.beta * x[i] * through;
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
+    T* to = out + row * width;
+    for (int64_t i = first; i < last; ++i) to[i] = start;
+    for (int64_t shift = -reach * inner; shift <= reach * inner; shift += inner) {
+      const int64_t end = std::min(last, width - shift);
+      OARLOCK_INDEPENDENT
+      for (int64_t i = std::max(first, -shift); i < end; ++i)
+        to[i] += scale * x[row * width + i + shift];
+    }
   }
 };
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include "framework/base/portable.h"
+#include "kernels/tensor/runs.h"
 
 namespace oarlock {
 
@@ -35,9 +35,11 @@ struct AddPositionWaves {
   const T* x;
   T* out;
 
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
     const int64_t position = offsets != nullptr ? row - offsets[sequence_of[row]] : row % length;
-    out[row * width + column] = alpha * x[row * width + column] + waves[position * width + column];
+    OARLOCK_INDEPENDENT
+    for (int64_t i = first; i < last; ++i)
+      out[row * width + i] = alpha * x[row * width + i] + waves[position * width + i];
   }
 };
 

@@ -5,6 +5,7 @@
 
 #include "framework/device/context.h"
 #include "framework/device/dnn.h"
+#include "kernels/tensor/runs.h"
 
 namespace oarlock {
 
@@ -51,55 +52,51 @@ struct ImageMatrix {
   static ImageMatrix Of(const Images& images) {
     return {images.channels_last ? images.c : images.w, images};
   }
-  OARLOCK_HD Images::Position At(int64_t row, int64_t column) const {
+  // Of a row's first column.
+  OARLOCK_HD Images::Position At(int64_t row) const {
     const bool last = images.channels_last;
     const int64_t inner = last ? images.w : images.h;
     const int64_t middle = last ? images.h : images.c;
     const int64_t i = row % inner;
     const int64_t j = row / inner % middle;
-    return {row / inner / middle, last ? column : j, last ? j : i, last ? i : column};
+    return {row / inner / middle, last ? 0 : j, last ? j : i, last ? i : 0};
   }
 };
 
 template <class T>
-struct ResizeNearest : ImageMatrix {
+struct ResizeImages : ImageMatrix {
   Images in;
+  bool blends;
   const Blend* down;
   const Blend* across;
   const T* x;
   T* y;
 
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
-    const Images::Position at = At(row, column);
-    y[row * width + column] = x[in.Index(at.n, at.c, down[at.y].low, across[at.x].low)];
-  }
-};
-
-// With channels last, a row is a pixel, and copying it needs no look-up for each value.
-template <class T>
-struct ResizeNearestPixels : ResizeNearest<T> {
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
-    const Images::Position at = this->At(row, 0);
-    const T* pixel =
-        this->x + this->in.Index(at.n, 0, this->down[at.y].low, this->across[at.x].low);
-    this->y[row * this->width + column] = pixel[column];
-  }
-};
-
-template <class T>
-struct ResizeBilinear : ResizeNearest<T> {
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
-    const Images::Position at = this->At(row, column);
-    const Blend v = this->down[at.y];
-    const Blend h = this->across[at.x];
-    const auto get = [&](int64_t y, int64_t x) {
-      return this->x[this->in.Index(at.n, at.c, y, x)];
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
+    const Images::Position at = At(row);
+    const Blend v = down[at.y];
+    const T* top = x + in.Index(at.n, at.c, v.low, 0);
+    const T* bottom = x + in.Index(at.n, at.c, v.high, 0);
+    T* to = y + row * width;
+    const auto blend = [&](int64_t left, int64_t right, float share) {
+      return static_cast<T>(
+          top[left] * (1 - v.high_share) * (1 - share) + bottom[left] * v.high_share * (1 - share) +
+          top[right] * (1 - v.high_share) * share + bottom[right] * v.high_share * share);
     };
-    this->y[row * this->width + column] =
-        static_cast<T>(get(v.low, h.low) * (1 - v.high_share) * (1 - h.high_share) +
-                       get(v.high, h.low) * v.high_share * (1 - h.high_share) +
-                       get(v.low, h.high) * (1 - v.high_share) * h.high_share +
-                       get(v.high, h.high) * v.high_share * h.high_share);
+    const Blend h = across[at.x];
+    if (in.channels_last && blends) {
+      OARLOCK_INDEPENDENT
+      for (int64_t i = first; i < last; ++i)
+        to[i] = blend(h.low * width + i, h.high * width + i, h.high_share);
+    } else if (in.channels_last) {
+      OARLOCK_INDEPENDENT
+      for (int64_t i = first; i < last; ++i) to[i] = top[h.low * width + i];
+    } else if (blends) {
+      for (int64_t i = first; i < last; ++i)
+        to[i] = blend(across[i].low, across[i].high, across[i].high_share);
+    } else {
+      for (int64_t i = first; i < last; ++i) to[i] = top[across[i].low];
+    }
   }
 };
 
@@ -129,16 +126,27 @@ struct GatherResized : ImageMatrix {
   const T* dy;
   T* dx;
 
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
-    const Images::Position at = At(row, column);
-    T total = 0;
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
+    const Images::Position at = At(row);
+    T* to = dx + row * width;
+    for (int64_t i = first; i < last; ++i) to[i] = 0;
     for (int64_t y = down.first[at.y]; down.Reads(y, at.y); ++y) {
-      for (int64_t x = across.first[at.x]; across.Reads(x, at.x); ++x) {
-        total += dy[out.Index(at.n, at.c, y, x)] * down.blends[y].ShareOf(at.y) *
-                 across.blends[x].ShareOf(at.x);
+      const float share = down.blends[y].ShareOf(at.y);
+      const T* from = dy + out.Index(at.n, at.c, y, 0);
+      if (out.channels_last) {
+        for (int64_t x = across.first[at.x]; across.Reads(x, at.x); ++x) {
+          const float along = across.blends[x].ShareOf(at.x);
+          OARLOCK_INDEPENDENT
+          for (int64_t i = first; i < last; ++i) to[i] += from[x * width + i] * share * along;
+        }
+        continue;
+      }
+      for (int64_t x = across.first[first]; across.Reads(x, last - 1); ++x) {
+        const auto [low, high, along] = across.blends[x];
+        if (low >= first) to[low] += from[x] * share * (1 - along);
+        if (high > low && high < last) to[high] += from[x] * share * along;
       }
     }
-    dx[row * width + column] = total;
   }
 };
 
@@ -164,24 +172,20 @@ struct ResizePass {
 
 template <class T>
 void Resize(Context& context, const ResizePass& pass, const T* x, T* y) {
-  const ResizeNearest<T> nearest{ImageMatrix::Of(pass.out),
-                                 pass.in(),
-                                 BlendsOf(context, pass.down, pass.out.h),
-                                 BlendsOf(context, pass.across, pass.out.w),
-                                 x,
-                                 y};
-  if (pass.down.blends) return context.ForEach(pass.out.numel(), ResizeBilinear<T>{nearest}, 16);
-  if (!pass.out.channels_last) return context.ForEach(pass.out.numel(), nearest);
-  context.ForEach(pass.out.numel(), ResizeNearestPixels<T>{nearest}, 1);
+  ForEachRun(context, pass.out.numel(),
+             ResizeImages<T>{ImageMatrix::Of(pass.out), pass.in(), pass.down.blends,
+                             BlendsOf(context, pass.down, pass.out.h),
+                             BlendsOf(context, pass.across, pass.out.w), x, y},
+             pass.down.blends ? 4 : 1);
 }
 
 template <class T>
 void ResizeGrad(Context& context, const ResizePass& pass, const T* dy, T* dx) {
-  context.ForEach(pass.in().numel(),
-                  GatherResized<T>{ImageMatrix::Of(pass.in()), pass.out,
-                                   ReadersOf(context, pass.down, pass.out.h),
-                                   ReadersOf(context, pass.across, pass.out.w), dy, dx},
-                  30);
+  ForEachRun(context, pass.in().numel(),
+             GatherResized<T>{ImageMatrix::Of(pass.in()), pass.out,
+                              ReadersOf(context, pass.down, pass.out.h),
+                              ReadersOf(context, pass.across, pass.out.w), dy, dx},
+             8);
 }
 
 }  // namespace oarlock

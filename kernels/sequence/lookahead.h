@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "framework/device/body.h"
+#include "kernels/tensor/runs.h"
 
 namespace oarlock {
 
@@ -20,33 +20,45 @@ struct LookAhead {
   const T* filter;
   T* out;
 
-  OARLOCK_HD void operator()(int64_t row, int64_t column) const {
+  OARLOCK_HD void Run(int64_t row, int64_t first, int64_t last) const {
     const int64_t sequence = sequence_of[row];
     const int64_t reach = direction > 0 ? offsets[sequence + 1] - row : row + 1 - offsets[sequence];
-    T sum = 0;
+    T* to = out + row * width;
+    for (int64_t i = first; i < last; ++i) to[i] = 0;
     for (int64_t step = 0; step < steps && step < reach; ++step) {
-      sum += x[(row + direction * step) * width + column] * filter[step * width + column];
+      OARLOCK_INDEPENDENT
+      for (int64_t i = first; i < last; ++i)
+        to[i] += x[(row + direction * step) * width + i] * filter[step * width + i];
     }
-    out[row * width + column] = sum;
   }
 };
 
+// The filter's gradient from each band of rows, as [bands, steps, width].
 template <class T>
-struct LookAheadFilterGrad : Summing<T> {
-  int64_t columns;
+struct LookAheadFilterGrad {
+  static constexpr int64_t kBandRows = 64;
+
+  int64_t width;
+  int64_t steps;
   int64_t rows;
   const int64_t* offsets;
   const int64_t* sequence_of;
   const T* x;
   const T* dout;
-  T* dfilter;
+  T* sums;
 
-  OARLOCK_HD int64_t Length(int64_t) const { return rows; }
-  OARLOCK_HD T Load(int64_t i, int64_t row) const {
-    const bool inside = row + i / columns < offsets[sequence_of[row] + 1];
-    return inside ? x[row * columns + i] * dout[row * columns + i % columns] : 0;
+  OARLOCK_HD void Run(int64_t item, int64_t first, int64_t last) const {
+    const int64_t step = item % steps;
+    const int64_t begin = item / steps * kBandRows;
+    T* to = sums + item * width;
+    for (int64_t i = first; i < last; ++i) to[i] = 0;
+    for (int64_t row = begin; row < rows && row < begin + kBandRows; ++row) {
+      if (row + step >= offsets[sequence_of[row] + 1]) continue;
+      OARLOCK_INDEPENDENT
+      for (int64_t i = first; i < last; ++i)
+        to[i] += x[(row + step) * width + i] * dout[row * width + i];
+    }
   }
-  OARLOCK_HD void Store(int64_t i, T total) const { dfilter[i] = total; }
 };
 
 }  // namespace oarlock

@@ -14,7 +14,7 @@ namespace oarlock::HWY_NAMESPACE {
 namespace {
 
 template <class Body>
-HWY_FLATTEN void RunBody(const Body& body, int64_t begin, int64_t end) {
+HWY_FLATTEN void RunWidely(const Body& body, int64_t begin, int64_t end) {
   RunOnHost<Body>(&body, begin, end);
 }
 
@@ -29,7 +29,7 @@ template <class Body>
 void ForEachOnLanes(Context& context, int64_t count, const Body& body, int64_t cost) {
   if (!context.on_host()) return context.ForEach(count, body, cost);
   ParallelFor(count, cost, [&](int64_t begin, int64_t end) {
-    HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(RunBody<Body>)(body, begin, end);
+    HWY_EXPORT_AND_DYNAMIC_DISPATCH_T(RunWidely<Body>)(body, begin, end);
   });
 }
 
@@ -38,6 +38,7 @@ void ForEachOnLanes(Context& context, int64_t count, const Body& body, int64_t c
   template void ForEachOnLanes(Context&, int64_t, const Body<double>&, int64_t)
 OARLOCK_INSTANTIATE(DrawUniform);
 OARLOCK_INSTANTIATE(DrawSigned);
+OARLOCK_INSTANTIATE(DrawBernoulli);
 OARLOCK_INSTANTIATE(ScaleKept);
 OARLOCK_INSTANTIATE(DataNormRows);
 OARLOCK_INSTANTIATE(DataNormRowsGrad);

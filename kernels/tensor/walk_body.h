@@ -33,6 +33,7 @@ void ForEachIn(Context& context, const Walk& walk, const Item& item) {
         const int64_t first = tile.index + row * tile.columns;
         const int64_t a = tile.a.At(row, 0);
         const int64_t b = tile.b.At(row, 0);
+        OARLOCK_INDEPENDENT
         for (int64_t i = 0; i < tile.columns; ++i) run(first + i, a + i * a_step, b + i * b_step);
       }
     };

@@ -12,15 +12,21 @@ void IgnoreKeys(Schema& s, const auto& named) {
 }
 
 struct Rendezvous final : OperatorBase {
+  Out id;
+
   void Describe(Schema& s) override {
     s.Doc("Sets up communication between processes. In one process it does nothing.");
+    s.Output(s.type() == "gen_nccl_id" ? "NCCLID" : "Out", id, "an empty handle")
+        .Optional()
+        .AnyKind();
     if (s.desc() == nullptr) return;
     IgnoreKeys(s, s.desc()->attrs);
     IgnoreKeys(s, s.desc()->inputs);
-    IgnoreKeys(s, s.desc()->outputs);
   }
-  void InferShape(ShapeContext&) const override {}
-  void Run(Frame&) const override {}
+  void InferShape(ShapeContext& c) const override {
+    if (id) c.mutable_variable(id).Become<ResourceHandle>();
+  }
+  void Run(Frame& f) const override { InferShape(f); }
 };
 
 struct Collective final : OperatorBase {

@@ -83,14 +83,14 @@ struct SampledLoss : OperatorWithKernel {
       ScatterAddRows(f, ids, count, columns, rows, f.Write<T>(grad));
     };
     if (x.grad)
-      f.ForEach(
-          f.numel(x),
+      ForEachRun(
+          f, f.numel(x),
           PickedInputGrad<T>{width, picks, ids, f.Read<T>(weight), dlogits, f.Write<T>(x.grad)},
           2 * picks);
     if (bias.grad) add_up(bias.grad, 1, dlogits);
     if (!weight.grad) return;
     T* rows = sparse ? f.Write<T>(weight.grad) : f.Scratch<T>(count * width);
-    f.ForEach(count * width, PickedWeightGrad<T>{width, picks, f.Read<T>(x), dlogits, rows});
+    ForEachRun(f, count * width, PickedWeightGrad<T>{width, picks, f.Read<T>(x), dlogits, rows});
     sparse ? f.context().Copy(f.WriteRows(weight.grad), ids, count)
            : add_up(weight.grad, width, rows);
   }

@@ -48,11 +48,18 @@ struct LogSumExp final : Reduction {
 };
 
 struct PNorm final : Reduction {
-  double order, epsilon;
+  double order = 2;
+  double epsilon = 1e-12;
 
   void Describe(Schema& s) override {
-    s.Doc("sum(|x|^porder)^(1 / porder) along an axis.");
     DescribeSlots(s, true, true);
+    if (s.type() == "frobenius_norm") {
+      s.Doc("The root of the sum of squares over some axes.");
+      s.Only("out_dtype", -1);
+      s.Ignore({"in_dtype"});
+      return DescribeAxes(s, "dim", "keep_dim", "reduce_all", {0});
+    }
+    s.Doc("sum(|x|^porder)^(1 / porder) along an axis.");
     DescribeAxes(s, "axis", "keepdim", "asvector", {-1});
     s.Attr("porder", order, 2,
            "0 counts the values that are not 0; inf and -inf take the largest and smallest |x|");
@@ -159,6 +166,7 @@ struct ClipByNorm final : OperatorWithKernel {
 OARLOCK_REGISTER(r) {
   r.Add<LogSumExp, float, double>("logsumexp");
   r.Add<PNorm, float, double>("p_norm");
+  r.Add<PNorm, float, double>("frobenius_norm");
   r.Add<TotalNorm, float, double>("l1_norm");
   r.Add<TotalNorm, float, double>("squared_l2_norm");
   r.Add<ClipByNorm, float, double>("clip_by_norm");

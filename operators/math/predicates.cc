@@ -28,7 +28,11 @@ constexpr PredicateSpec kLogic[] = {
     {"logical_and", "X and Y, with broadcasting.", 0b100},
     {"logical_or", "X or Y, with broadcasting.", 0b110},
     {"logical_xor", "X or Y but not both, with broadcasting.", 0b010},
-    {"logical_not", "Whether X is false.", 0b001}};
+    {"logical_not", "Whether X is false.", 0b001},
+    {"bitwise_and", "logical_and, for bools only.", 0b100},
+    {"bitwise_or", "logical_or, for bools only.", 0b110},
+    {"bitwise_xor", "logical_xor, for bools only.", 0b010},
+    {"bitwise_not", "logical_not, for bools only.", 0b001}};
 
 constexpr PredicateSpec kClasses[] = {{"isfinite", "Whether all of X is finite.", 0},
                                       {"isinf", "Whether any of X is infinite.", 1},
@@ -68,16 +72,22 @@ struct Compare final : BroadcastOperator {
 
 struct Logic final : BroadcastOperator {
   int64_t table;
+  bool casts;
 
   void Describe(Schema& s) override {
     table = Declare(s, kLogic);
     axis = -1;
-    s.Input("X", x).As(DataType::kBool);
-    if (s.type() != "logical_not") s.Input("Y", y).As(DataType::kBool);
+    casts = s.type().starts_with("logical");
+    const auto declare = [&](SlotSpec& spec) { casts ? spec.As(DataType::kBool) : spec.AnyType(); };
+    declare(s.Input("X", x));
+    if (!s.type().ends_with("_not")) declare(s.Input("Y", y));
     s.Output("Out", out, "bool").AnyType();
   }
   bool KeepsLayout(const ShapeContext&) const override { return false; }
   void InferShape(ShapeContext& c) const override {
+    for (const Slot slot : {x, y}) {
+      if (slot && !casts) c.Require(slot, c.dtype(slot) == DataType::kBool, "must be bool");
+    }
     y ? SetBroadcast(c, DataType::kBool) : c.SetLike(out, x);
   }
 

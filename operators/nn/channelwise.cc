@@ -1,6 +1,8 @@
 // Ops that work along one axis of channels.
 #include "kernels/nn/channelwise.h"
 
+#include "kernels/math/activation.h"
+#include "kernels/math/binary.h"
 #include "kernels/math/fold.h"
 #include "operators/nn/image_format.h"
 
@@ -141,24 +143,41 @@ struct Lrn final : OperatorWithKernel {
   }
 
   template <class T>
-  ChannelWindow<T> Window(const Frame& f) const {
-    return {Around(f.dims(x), format.nchw() ? 1 : 3), size / 2, alpha, beta};
+  void SumNear(Frame& f, T start, T scale, const T* terms, T* sums) const {
+    const AxisView view = Around(f.dims(x), format.nchw() ? 1 : 3);
+    const int64_t reach = std::min(size / 2, view.size);
+    ForEachRun(
+        f, f.numel(x),
+        SumNearChannels<T>{view.size * view.inner, view.inner, reach, start, scale, terms, sums},
+        1 + reach);
+  }
+  // result = factor / MidOut ^ beta
+  template <class T>
+  void Damp(Frame& f, Slot factor, T* result) const {
+    Activate(f, {Activation::kPow, -beta}, f.Read<T>(base), result, f.numel(x));
+    ApplyBinary(f, Binary::kMul, result, f.Read<T>(factor), result, f.numel(x));
   }
 
   template <class T>
   void Compute(Frame& f) const {
-    f.ForEach(f.numel(x),
-              LocalResponse<T>{Window<T>(f), k, f.Read<T>(x), f.Write<T>(base), f.Write<T>(out)},
-              40);
+    T* y = f.Write<T>(out);
+    Activate(f, {Activation::kSquare}, f.Read<T>(x), y, f.numel(x));
+    SumNear<T>(f, k, alpha, y, f.Write<T>(base));
+    Damp(f, x, y);
   }
 
   template <class T>
   void Backward(Frame& f) const {
     if (!x.grad) return;
-    f.ForEach(f.numel(x),
-              LocalResponseGrad<T>{Window<T>(f), f.Read<T>(x), f.Read<T>(base), f.Read<T>(out),
-                                   f.Read<T>(out.grad), f.Write<T>(x.grad)},
-              60);
+    const int64_t count = f.numel(x);
+    T* dx = f.Write<T>(x.grad);
+    T* through = f.Scratch<T>(count);
+    ApplyBinary(f, Binary::kMul, f.Read<T>(out.grad), f.Read<T>(out), dx, count);
+    ApplyBinary(f, Binary::kDiv, dx, f.Read<T>(base), dx, count);
+    SumNear<T>(f, 0, T{-2} * alpha * beta, dx, through);
+    ApplyBinary(f, Binary::kMul, through, f.Read<T>(x), through, count);
+    Damp(f, out.grad, dx);
+    ApplyBinary(f, Binary::kAdd, dx, through, dx, count);
   }
 };
 

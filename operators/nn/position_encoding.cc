@@ -43,10 +43,10 @@ struct AddPositionEncoding final : OperatorWithKernel {
     const int64_t half = dims.back() / 2;
     T* waves = f.Scratch<T>(longest * dims.back());
     f.ForEach(longest * half, PositionWaves<T>{half, beta, waves}, 100);
-    f.ForEach(f.numel(x),
-              AddPositionWaves<T>{dims.back(), dims[1], offsets, sequence_of, alpha, waves,
-                                  f.Read<T>(x), f.Write<T>(out)},
-              1);
+    ForEachRun(f, f.numel(x),
+               AddPositionWaves<T>{dims.back(), dims[1], offsets, sequence_of, alpha, waves,
+                                   f.Read<T>(x), f.Write<T>(out)},
+               1);
   }
 
   template <class T>

@@ -20,14 +20,19 @@ struct PixelShuffle final : OperatorWithKernel {
   Out out;
   ImageFormat format;
   int64_t factor;
+  bool undoes;
 
   void Describe(Schema& s) override {
-    s.Doc("Turns each run of r * r channels into a square of r by r pixels.");
-    s.Attr("upscale_factor", factor, 1, "r").Within(1, kLargestWindow);
+    undoes = s.type() == "pixel_unshuffle";
+    s.Doc(undoes ? "Turns each square of r by r pixels into a run of r * r channels."
+                 : "Turns each run of r * r channels into a square of r by r pixels.");
+    s.Attr(undoes ? "downscale_factor" : "upscale_factor", factor, 1, "r")
+        .Within(1, kLargestWindow);
     format.Describe(s, "data_format");
-    s.Input("X", x, "[N, C * r * r, H, W], or as data_format says").Grad();
-    s.Output("Out", out, "[N, C, H * r, W * r]").Grad();
+    s.Input("X", x, "[N, C, H, W], or as data_format says").Grad();
+    s.Output("Out", out).Grad();
   }
+  bool to_channels() const { return undoes != is_gradient(); }
 
   static int64_t Divided(const ShapeContext& c, Slot slot, int64_t size, int64_t by) {
     c.Require(slot, size == kUnknown || size % by == 0, "must have a multiple of ", by,
@@ -35,28 +40,25 @@ struct PixelShuffle final : OperatorWithKernel {
     return size == kUnknown ? kUnknown : size / by;
   }
 
-  void InferShape(ShapeContext& c) const override {
-    c.RequireRank(x, 4);
-    const Images s = format.Of(c, x);
-    c.SetKeepingRows(out, c.dtype(x),
-                     format.DimsOf({s.n, Divided(c, x, s.c, factor * factor), DimMul(s.h, factor),
-                                    DimMul(s.w, factor)}),
-                     x);
+  void Resize(ShapeContext& c, Slot from, Slot to) const {
+    c.RequireRank(from, 4);
+    const Images s = format.Of(c, from);
+    const Images moved = to_channels()
+                             ? Images{s.n, DimMul(s.c, factor * factor),
+                                      Divided(c, from, s.h, factor), Divided(c, from, s.w, factor)}
+                             : Images{s.n, Divided(c, from, s.c, factor * factor),
+                                      DimMul(s.h, factor), DimMul(s.w, factor)};
+    c.SetKeepingRows(to, c.dtype(from), format.DimsOf(moved), from);
   }
-
-  void InferGradShape(ShapeContext& c) const override {
-    c.RequireRank(out.grad, 4);
-    const Images s = format.Of(c, out.grad);
-    const Images from{s.n, DimMul(s.c, factor * factor), Divided(c, out.grad, s.h, factor),
-                      Divided(c, out.grad, s.w, factor)};
-    c.SetKeepingRows(x.grad, c.dtype(out.grad), format.DimsOf(from), out.grad);
-  }
+  void InferShape(ShapeContext& c) const override { Resize(c, x, out); }
+  void InferGradShape(ShapeContext& c) const override { Resize(c, out.grad, x.grad); }
 
   void Move(Frame& f, Slot from, Slot to) const {
-    const Images s = format.Of(f, is_gradient() ? from : to);
+    if (!to) return;
+    const Images s = format.Of(f, to_channels() ? from : to);
     const Dims dims = format.nchw() ? Dims{s.n, s.c, factor, factor, s.h / factor, s.w / factor}
                                     : Dims{s.n, s.h / factor, s.w / factor, s.c, factor, factor};
-    Shuffle(f, from, to, dims, {0, 1, 4, 2, 5, 3}, is_gradient());
+    Shuffle(f, from, to, dims, {0, 1, 4, 2, 5, 3}, to_channels());
   }
   void Compute(Frame& f) const { Move(f, x, out); }
   void Backward(Frame& f) const { Move(f, out.grad, x.grad); }
@@ -65,18 +67,22 @@ struct PixelShuffle final : OperatorWithKernel {
 struct ShuffleChannel final : OperatorWithKernel {
   In x;
   Out out;
+  ImageFormat format;
   int64_t groups;
 
   void Describe(Schema& s) override {
     s.Doc("Interleaves groups of channels: the first of each, then the second of each, and so on.");
-    s.Attr("group", groups, 1, "how many groups there are").AtLeast(1);
+    const bool early = s.type() == "shuffle_channel";
+    s.Attr(early ? "group" : "groups", groups, 1, "how many groups there are").AtLeast(1);
+    if (!early) format.Describe(s, "data_format");
     s.Input("X", x, "[N, C, H, W]").Grad();
     s.Output("Out", out, "dims and LoD of X").Grad();
   }
 
   void Keep(ShapeContext& c, Slot from, Slot to) const {
     c.RequireRank(from, 4);
-    c.Require(from, c.dims(from)[1] == kUnknown || c.dims(from)[1] % groups == 0,
+    const int64_t channels = format.Of(c, from).c;
+    c.Require(from, channels == kUnknown || channels % groups == 0,
               "must have channels that divide into ", groups, " groups");
     c.SetLike(to, from);
   }
@@ -84,9 +90,8 @@ struct ShuffleChannel final : OperatorWithKernel {
   void InferGradShape(ShapeContext& c) const override { Keep(c, out.grad, x.grad); }
 
   void Move(Frame& f, Slot from, Slot to) const {
-    const Dims& dims = f.dims(from);
-    Shuffle(f, from, to, {dims[0], groups, dims[1] / groups, dims[2] * dims[3]}, {0, 2, 1, 3},
-            is_gradient());
+    const auto [outer, channels, inner] = Around(f.dims(from), format.nchw() ? 1 : 3);
+    Shuffle(f, from, to, {outer, groups, channels / groups, inner}, {0, 2, 1, 3}, is_gradient());
   }
   void Compute(Frame& f) const { Move(f, x, out); }
   void Backward(Frame& f) const { Move(f, out.grad, x.grad); }
@@ -176,11 +181,58 @@ struct Im2Sequence final : OperatorWithKernel {
   }
 };
 
+struct Unfold final : OperatorWithKernel {
+  In x;
+  Out out;
+  Dims size, strides, dilations, paddings;
+
+  void Describe(Schema& s) override {
+    s.Doc("A column for each window of each image.");
+    PairAttr(s, "kernel_sizes", size, 1, 1);
+    PairAttr(s, "strides", strides, 1, 1);
+    PairAttr(s, "dilations", dilations, 1, 1);
+    s.Attr("paddings", paddings, Dims{0, 0, 0, 0}, "[top, left, bottom, right]")
+        .Within(0, kLargestWindow);
+    Require(paddings.rank() == 4, "attribute paddings must have 4 values, but is ", paddings);
+    s.Input("X", x, "[N, C, H, W]").Grad();
+    s.Output("Y", out, "[N, C * window height * window width, windows]").Grad();
+  }
+  ConvShape ShapeOf(const ShapeContext& c) const {
+    c.RequireRank(x, 4);
+    const Dims& dims = c.dims(x);
+    ConvShape s{.in = {dims[0], dims[1], dims[2], dims[3]},
+                .y = {size[0], strides[0], dilations[0], paddings[0], paddings[2]},
+                .x = {size[1], strides[1], dilations[1], paddings[1], paddings[3]}};
+    s.out = {dims[0], 1, CountWindows(c, x, s.y, dims[2]), CountWindows(c, x, s.x, dims[3])};
+    return s;
+  }
+  void InferShape(ShapeContext& c) const override {
+    const ConvShape s = ShapeOf(c);
+    c.SetKeepingRows(out, c.dtype(x),
+                     {s.in.n, DimMul(s.in.c, size.numel()), DimMul(s.out.h, s.out.w)}, x);
+  }
+  template <class T>
+  void Compute(Frame& f) const {
+    const ConvShape s = ShapeOf(f);
+    f.ForEach(f.numel(out), UnfoldPatches<T>{s.out.w, s, {}, f.Read<T>(x), f.Write<T>(out)});
+  }
+  template <class T>
+  void Backward(Frame& f) const {
+    if (!x.grad) return;
+    const ConvShape s = ShapeOf(f);
+    f.ForEach(f.numel(x), FoldPatches<T>{s.in.w, s, {}, f.Read<T>(out.grad), f.Write<T>(x.grad)},
+              4 * size.numel());
+  }
+};
+
 }  // namespace
 
 OARLOCK_REGISTER(r) {
   r.Add<PixelShuffle>("pixel_shuffle");
   r.Add<ShuffleChannel>("shuffle_channel");
+  r.Add<PixelShuffle>("pixel_unshuffle");
+  r.Add<ShuffleChannel>("channel_shuffle");
+  r.Add<Unfold, float, double>("unfold");
   r.Add<Im2Sequence, float, double>("im2sequence");
 }
 

@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "framework/op/registry.h"
+#include "kernels/math/activation.h"
+#include "kernels/math/order.h"
 #include "kernels/sequence/softmax.h"
 
 namespace oarlock {
@@ -26,8 +28,11 @@ struct SequenceSoftmax final : OperatorWithKernel {
   template <class T>
   void Compute(Frame& f) const {
     const int64_t count = f.lod(x).Sequences(-1);
-    f.ForEach(count, SoftmaxOfSequence<T>{f.ReadOffsets(x), f.Read<T>(x), f.Write<T>(out)},
-              20 * f.numel(x) / (count + 1));
+    const int64_t cost = 4 + 2 * f.numel(x) / (count + 1);
+    T* shares = f.Write<T>(out);
+    f.ForEach(count, LessLargestOfSequence<T>{f.ReadOffsets(x), f.Read<T>(x), shares}, cost);
+    Activate(f, {Activation::kExp}, shares, shares, f.numel(x));
+    f.ForEach(count, OverSumOfSequence<T>{f.ReadOffsets(x), shares}, cost);
   }
   template <class T>
   void Backward(Frame& f) const {
@@ -94,19 +99,14 @@ struct SequenceTopkAvgPooling final : OperatorWithKernel {
   template <class T>
   void Compute(Frame& f) const {
     const int64_t most = std::ranges::max(ks);
-    auto* orders = f.Scratch<int32_t>(f.numel(x));
+    auto* orders = f.Scratch<int64_t>(f.numel(x));
     auto* picks = f.Write<int32_t>(positions);
     T* means = f.Write<T>(out);
     ForEachLine(f, [&](int64_t line, int64_t first, int64_t columns) {
       const T* values = f.Read<T>(x) + first;
-      int32_t* order = orders + first;
+      int64_t* order = orders + first;
       const int64_t found = std::min(most, columns);
-      std::iota(order, order + columns, 0);
-      // NaN comes first, so that it reaches the result.
-      const auto key = [&](int32_t i) {
-        return std::tuple(!std::isnan(values[i]), std::isnan(values[i]) ? 0 : -values[i], i);
-      };
-      std::ranges::partial_sort(order, order + found, order + columns, {}, key);
+      FirstInLine(values, columns, found, order);
       std::fill(std::copy_n(order, found, picks + line * most), picks + (line + 1) * most, -1);
       for (size_t j = 0; j < ks.size(); ++j) {
         T sum = 0;

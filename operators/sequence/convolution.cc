@@ -1,4 +1,5 @@
 #include "framework/op/registry.h"
+#include "kernels/math/fold.h"
 #include "kernels/math/gemm.h"
 #include "kernels/sequence/lookahead.h"
 #include "kernels/sequence/move_rows.h"
@@ -172,22 +173,21 @@ struct RowConv final : OperatorWithKernel {
   }
   template <class T>
   void Compute(Frame& f) const {
-    f.ForEach(f.numel(x), Along<T>(f, 1, x, out), 2 * f.dims(filter)[0]);
+    ForEachRun(f, f.numel(x), Along<T>(f, 1, x, out), 2 * f.dims(filter)[0]);
   }
   template <class T>
   void Backward(Frame& f) const {
     const LookAhead<T> back = Along<T>(f, -1, out.grad, x.grad);
-    if (x.grad) f.ForEach(f.numel(x), back, 2 * back.steps);
+    if (x.grad) ForEachRun(f, f.numel(x), back, 2 * back.steps);
     if (!filter.grad) return;
-    f.Reduce(f.numel(filter), Rows(f),
-             LookAheadFilterGrad<T>{{},
-                                    back.width,
-                                    Rows(f),
-                                    back.offsets,
-                                    back.sequence_of,
-                                    f.Read<T>(x),
-                                    f.Read<T>(out.grad),
-                                    f.Write<T>(filter.grad)});
+    constexpr int64_t kBandRows = LookAheadFilterGrad<T>::kBandRows;
+    const int64_t bands = (Rows(f) + kBandRows - 1) / kBandRows;
+    T* sums = f.Scratch<T>(bands * f.numel(filter));
+    ForEachRun(f, bands * f.numel(filter),
+               LookAheadFilterGrad<T>{back.width, back.steps, Rows(f), back.offsets,
+                                      back.sequence_of, f.Read<T>(x), f.Read<T>(out.grad), sums},
+               kBandRows);
+    SumRows(f, sums, bands, f.numel(filter), f.Write<T>(filter.grad));
   }
 };
 

@@ -57,6 +57,14 @@ struct FillConstant final : Generator {
   void Compute(Frame& f) const { FillWith(f, out, value_tensor ? f.tensor(value_tensor) : value); }
 };
 
+struct Empty final : Generator {
+  void Describe(Schema& s) override {
+    s.Doc("A tensor whose values do not matter. They are zeros, so that runs repeat.");
+    DescribeResult(s, DataType::kFloat32);
+  }
+  void Compute(Frame& f) const { f.context().ZeroBytes(f.WriteBytes(out), f.tensor(out).bytes()); }
+};
+
 struct FillLike final : OperatorWithKernel {
   In x;
   Out out;
@@ -213,6 +221,7 @@ struct Linspace final : OperatorWithKernel {
 OARLOCK_REGISTER(r) {
   r.Add<FillConstant>("fill_constant");
   r.Add<FillConstant>("fill_constant_batch_size_like");
+  r.Add<Empty>("empty");
   r.Add<FillLike>("fill_any_like");
   r.Add<FillLike>("fill_zeros_like");
   r.Add<FillLike>("fill_zeros_like2");

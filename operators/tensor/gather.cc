@@ -123,21 +123,33 @@ struct GatherNd final : Gathering {
   RowList Rows(Frame& f) const override { return RowsAtCoordinates(f, x, index); }
 };
 
-struct IndexSample final : Gathering {
+// index_sample and take_along_axis.
+struct TakeAlongAxis final : Gathering {
+  int64_t axis = 1;
+
   void Describe(Schema& s) override {
-    s.Doc("Out[i, j] = X[i, Index[i, j]]");
-    DescribeSlots(s, "[rows, n]");
+    if (s.type() == "index_sample") {
+      s.Doc("Out[i, j] = X[i, Index[i, j]]");
+      return DescribeSlots(s, "[rows, n]");
+    }
+    s.Doc("For each value of Index, the value of Input at that position along an axis.");
+    s.Input("Input", x).Grad();
+    s.Input("Index", index, "like Input but for that axis").Saved().As(DataType::kInt64);
+    s.Output("Result", out).Grad();
+    s.Attr("Axis", axis, 0);
   }
   void InferShape(ShapeContext& c) const override {
-    c.RequireRank(x, 2);
-    c.RequireDims(index, {c.dims(x)[0], kUnknown});
-    c.Set(out, c.dtype(x), c.dims(index), c.lod(x));
+    c.RequireRankAtLeast(x, 1);
+    const int at = c.dims(x).Axis(axis);
+    c.RequireDims(index, c.dims(x).With(at, kUnknown));
+    c.Set(out, c.dtype(x), c.dims(index), at > 0 ? c.lod(x) : LoD());
   }
   RowList Rows(Frame& f) const override {
-    const AxisView view = Around(f.dims(x), 1);
+    const AxisView view = Around(f.dims(x), axis);
     auto* elements = f.Scratch<int64_t>(f.numel(index));
-    f.ForEach(f.numel(index), ElementsOfOwnIndices{f.dims(index)[1], view,
-                                                   ReadIds(f, index, {0, view.size}), elements});
+    f.ForEach(f.numel(index),
+              ElementsOfOwnIndices{Around(f.dims(index), axis).size * view.inner, view,
+                                   ReadIds(f, index, {0, view.size}), elements});
     return {elements, f.numel(index), 1};
   }
 };
@@ -233,7 +245,7 @@ OARLOCK_REGISTER(r) {
   r.Add<Gather>("gather");
   r.Add<Gather>("index_select");
   r.Add<GatherNd>("gather_nd");
-  r.Add<IndexSample>("index_sample");
+  for (const char* type : {"index_sample", "take_along_axis"}) r.Add<TakeAlongAxis>(type);
   for (const char* type : {"scatter", "scatter_nd_add"})
     r.Add<Scatter, float, double, int32_t, int64_t>(type);
 }

@@ -212,7 +212,7 @@ struct Stack final : OperatorWithKernel {
       s.Output("Y", whole).Grad();
     } else {
       s.Input("X", whole).Grad();
-      s.Output("Y", parts).Grad();
+      s.Output(s.type() == "unbind" ? "Out" : "Y", parts).Grad();
       s.Ignore({"num"});
     }
   }
@@ -329,6 +329,7 @@ OARLOCK_REGISTER(r) {
   r.Add<Split>("split");
   r.Add<Stack>("stack");
   r.Add<Stack>("unstack");
+  r.Add<Stack>("unbind");
   r.Add<Partial, float, double, int32_t, int64_t>("partial_concat");
   r.Add<Partial, float, double, int32_t, int64_t>("partial_sum");
 }

@@ -9,6 +9,7 @@
 #include "kernels/tensor/cast.h"
 #include "kernels/tensor/fill.h"
 #include "kernels/tensor/strided_copy.h"
+#include "operators/loss/checked_probabilities.h"
 #include "operators/tensor/generator.h"
 
 namespace oarlock {
@@ -115,6 +116,24 @@ struct RandomIntegers final : Draw<RandomIntegers> {
   void Compute(Frame& f) const { DrawAs<int64_t>(f); }
 };
 
+struct Bernoulli final : OperatorWithKernel {
+  In x;
+  Out out;
+
+  void Describe(Schema& s) override {
+    s.Doc("1 with the probability in X, and else 0.");
+    s.Input("X", x);
+    s.Output("Out", out);
+    s.Random();
+  }
+  void InferShape(ShapeContext& c) const override { c.SetLike(out, x); }
+  template <class T>
+  void Compute(Frame& f) const {
+    RequireProbabilities<T>(f, x);
+    ForEachOnLanes(f, f.numel(x), DrawBernoulli<T>{StreamOf(f, 0), f.Read<T>(x), f.Write<T>(out)});
+  }
+};
+
 struct Dropout final : OperatorWithKernel {
   enum class Mode : uint8_t { kDowngrade, kUpscale };
   In x, seed_tensor;
@@ -197,6 +216,7 @@ OARLOCK_REGISTER(r) {
   r.Add<Gaussian>("gaussian_random_batch_size_like");
   r.Add<Gaussian>("truncated_gaussian_random");
   r.Add<RandomIntegers>("randint");
+  r.Add<Bernoulli, float, double>("bernoulli");
   r.Add<Dropout, float, double>("dropout");
 }
 

@@ -297,6 +297,7 @@ OARLOCK_REGISTER(r) {
   for (const char* type : {"tile", "expand", "expand_v2", "expand_as", "expand_as_v2"})
     r.Add<Repeat>(type);
   r.Add<Flip>("flip");
+  r.Add<Flip>("reverse");
   r.Add<Roll>("roll");
   r.Add<Triangle>("tril_triu");
 }

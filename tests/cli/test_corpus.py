@@ -16,7 +16,7 @@ def test_check_accepts_every_program(oarlock, shared):
 
 
 def test_resnet50_learns_one_batch(oarlock, shared, tmp_path):
-    rows, side, steps = 2, 224, 10
+    rows, side, steps = 4, 64, 12
     for name in ("main_program", "startup_program"):
         (tmp_path / name).symlink_to(shared / f"corpus/resnet50_train/trainer_0_{name}.desc")
     (tmp_path / "data_feed.prototxt").write_text(

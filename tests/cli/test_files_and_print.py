@@ -79,7 +79,7 @@ def test_paths_stay_in_the_current_folder(run, tmp_path, tmp_path_factory, op):
     (tmp_path / "away").symlink_to(outside)
     (tmp_path / "dangling").symlink_to(outside / "x")
     for path in (f"{outside}/x", f"../{outside.name}/x", f"a/../../{outside.name}/x", "away/x", "dangling"):
-        message = run(op(path), status=1).stderr
+        message = run(op(path), fetch="y" if op is load else "x", status=1).stderr
         assert "file_path" in message
         assert "current folder" in message
     assert not list(outside.iterdir())
@@ -96,11 +96,11 @@ def test_print(run):
     done = run(("print", {"In": "x"}, {"Out": "y"}, {"message": "a\nb", "summarize": 3}), fetch="y")
     assert np.array_equal(done.values["y"], X)
     heading, values = done.stderr[done.stderr.index("print ") :].splitlines()[:2]
-    assert heading.endswith('"x" float32 [3, 2] with LoD [[0, 1, 3]]')
+    assert heading.endswith('"x" float32 [3, 2] with LoD [[0, 1, 3]]:')
     assert [float(word) for word in values.strip("[]").replace(",", " ").split()] == [1, 2.5, 3]
     assert "print " not in run(("print", {"In": "x"}, {}, {"print_phase": "BACKWARD"})).stderr
 
 
 @pytest.mark.parametrize("kind", ["gen_nccl_id", "c_gen_nccl_id", "c_comm_init", "c_comm_init_all"])
 def test_setting_up_communication_does_nothing(run, kind):
-    assert np.array_equal(run((kind, {"X": "id"}, {"Out": "id"}, {"nranks": 8})).values["x"], X)
+    assert np.array_equal(run((kind, {"X": "id"}, {}, {"nranks": 8})).values["x"], X)

@@ -60,9 +60,11 @@ TEST(LongInputs, OrderIsStableWithNaNLargest) {
     std::iota(wanted.begin(), wanted.end(), 0);
     std::ranges::stable_sort(
         wanted, [&](int64_t a, int64_t b) { return descending ? less(b, a) : less(a, b); });
-    std::vector<int64_t> got(x.size());
-    FirstInOrder(context, x.data(), {1, std::ssize(x), 1}, std::ssize(x), descending, got.data());
-    EXPECT_EQ(got, wanted);
+    for (const int64_t k : {int64_t{5}, int64_t{40}, std::ssize(x)}) {
+      std::vector<int64_t> got(k);
+      FirstInOrder(context, x.data(), {1, std::ssize(x), 1}, k, descending, got.data());
+      EXPECT_EQ(got, std::vector(wanted.begin(), wanted.begin() + k));
+    }
   }
 }
 
