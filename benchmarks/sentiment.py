@@ -26,7 +26,9 @@ ROOT = Path(__file__).resolve().parents[1]
 
 def read_reviews(path: Path, vocabulary: dict[str, int]) -> list[Review]:
     lines = (line.split("\t") for line in path.read_text(encoding="utf-8").splitlines())
-    return [(int(label), [vocabulary.get(w, len(vocabulary)) for w in text.split(" ")]) for label, text in lines]
+    return [
+        (int(label), [vocabulary.get(w, len(vocabulary)) for w in text.split(" ")]) for label, text in lines
+    ]
 
 
 def write_slots(path: Path, reviews: list[Review]) -> Path:
@@ -36,7 +38,11 @@ def write_slots(path: Path, reviews: list[Review]) -> Path:
 
 def oarlock_chances(arguments: argparse.Namespace, train: list[Review], test: list[Review]) -> np.ndarray:
     def run(*words: str | Path) -> None:
-        subprocess.run([arguments.oarlock, *words, f"--threads={arguments.threads}"], check=True, stdout=subprocess.DEVNULL)
+        subprocess.run(
+            [arguments.oarlock, *words, f"--threads={arguments.threads}"],
+            check=True,
+            stdout=subprocess.DEVNULL,
+        )
 
     job = arguments.job
     with tempfile.TemporaryDirectory() as name:
@@ -45,7 +51,17 @@ def oarlock_chances(arguments: argparse.Namespace, train: list[Review], test: li
         run("train", job, "--data", data, f"--epochs={arguments.epochs}", "--save", model)
         data = write_slots(folder / "test.txt", test)
         source = ["--data", data, "--feed_desc", job / "data_feed.prototxt"]
-        run("run", job / "test_program", "--params", model, *source, "--fetch", arguments.chances, "--output", out)
+        run(
+            "run",
+            job / "test_program",
+            "--params",
+            model,
+            *source,
+            "--fetch",
+            arguments.chances,
+            "--output",
+            out,
+        )
         return np.asarray(np.load(out)[arguments.chances])
 
 
@@ -66,7 +82,9 @@ class Net(nn.Module):
         return self.head(states.masked_fill(padding[..., None], -torch.inf).max(1).values)
 
 
-def torch_chances(arguments: argparse.Namespace, train: list[Review], test: list[Review], words: int) -> np.ndarray:
+def torch_chances(
+    arguments: argparse.Namespace, train: list[Review], test: list[Review], words: int
+) -> np.ndarray:
     torch.manual_seed(0)
     torch.set_num_threads(arguments.threads)
     torch.set_flush_denormal(True)
@@ -79,7 +97,9 @@ def torch_chances(arguments: argparse.Namespace, train: list[Review], test: list
             nn.functional.cross_entropy(net(batch), torch.tensor([label for label, _ in batch])).backward()
             optimizer.step()
     with torch.no_grad():
-        return np.concatenate([net(test[i : i + BATCH]).softmax(1).numpy() for i in range(0, len(test), BATCH)])
+        return np.concatenate(
+            [net(test[i : i + BATCH]).softmax(1).numpy() for i in range(0, len(test), BATCH)]
+        )
 
 
 def main() -> None:
@@ -90,12 +110,16 @@ def main() -> None:
     parser.add_argument("--oarlock", type=Path, default=ROOT / "build/oarlock")
     parser.add_argument("--epochs", type=int, default=2)
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--held_out", type=int, default=1000, help="training reviews kept back, as a larger test set")
+    parser.add_argument(
+        "--held_out", type=int, default=1000, help="training reviews kept back, as a larger test set"
+    )
     arguments = parser.parse_args()
 
     words = (arguments.corpus / "train.vocab").read_text(encoding="utf-8").split("\n")
     vocabulary = {word: index for index, word in enumerate(dict.fromkeys(words))}
-    train, test = (read_reviews(arguments.corpus / f"corpus.{part}", vocabulary) for part in ("train", "test"))
+    train, test = (
+        read_reviews(arguments.corpus / f"corpus.{part}", vocabulary) for part in ("train", "test")
+    )
     test = [(label // 2, ids) for label, ids in test if label != NEUTRAL]
     random.Random(0).shuffle(train)
     held = arguments.held_out
@@ -107,7 +131,9 @@ def main() -> None:
     }
     for name, chances in results.items():
         right = chances.argmax(1) == labels
-        print(f"{name}: {right[held:].mean():.1%} of {len(test)} test reviews, {right[:held].mean():.1%} of {held} held out")
+        print(
+            f"{name}: {right[held:].mean():.1%} of {len(test)} test reviews, {right[:held].mean():.1%} of {held} held out"
+        )
 
 
 if __name__ == "__main__":

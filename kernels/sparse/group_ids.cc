@@ -127,6 +127,24 @@ IdGroups ByHashing(Context& context, const int64_t* ids, int64_t count) {
   return groups.Done(first_group[shards]);
 }
 
+// Each part owns some blocks of rows and adds to them in order, so the number of parts cannot
+// change a result.
+template <class T>
+void AddOwnRows(uint64_t part, uint64_t parts, const int64_t* ids, int64_t count, int64_t width,
+                const T* values, T* table) {
+  using Sum = typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>,
+                                          std::type_identity<T>>::type;
+  const int shift = width < 16 ? 6 : 0;  // so that parts rarely share a cache line
+  for (int64_t i = 0; i < count; ++i) {
+    const uint64_t hash = static_cast<uint32_t>(ids[i] >> shift) * 0x9e3779b9U;
+    if (hash * parts >> 32 != part) continue;
+    T* to = table + ids[i] * width;
+    OARLOCK_INDEPENDENT
+    for (int64_t j = 0; j < width; ++j)
+      to[j] = static_cast<T>(static_cast<Sum>(to[j]) + static_cast<Sum>(values[i * width + j]));
+  }
+}
+
 }  // namespace
 
 IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count) {
@@ -137,6 +155,11 @@ IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count) {
 template <class T>
 void ScatterAddRows(Context& context, const int64_t* ids, int64_t count, int64_t width,
                     const T* values, T* table) {
+  if (context.on_host()) {
+    const int64_t parts = std::clamp<int64_t>(count * width / kParallelWork, 1, Threads());
+    return ParallelTasks(
+        parts, [&](int64_t part) { AddOwnRows(part, parts, ids, count, width, values, table); });
+  }
   const IdGroups groups = GroupIds(context, ids, count);
   context.ForEach(groups.count * width, AddGroupsToRows<T>{groups, width, values, table});
 }

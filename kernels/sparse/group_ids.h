@@ -1,5 +1,5 @@
-// Finds a batch's distinct ids, and where each occurs. Every scatter that adds goes through this, so
-// that it needs no float atomics and gives the same bits on every run.
+// Finds a batch's distinct ids, and where each occurs. On a device, every scatter that adds goes
+// through this, so that it needs no float atomics and gives the same bits on every run.
 #pragma once
 
 #include <cstdint>
@@ -23,6 +23,7 @@ IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count);
 // table[ids[i], :] += values[i, :] for i in [0, count). The ids must be in range. T is float,
 // double, int32_t or int64_t.
 template <class T>
-void ScatterAddRows(Context& context, const int64_t* ids, int64_t count, int64_t width, const T* values, T* table);
+void ScatterAddRows(Context& context, const int64_t* ids, int64_t count, int64_t width,
+                    const T* values, T* table);
 
 }  // namespace oarlock

@@ -20,6 +20,7 @@ struct Optimizer final : OperatorWithKernel {
   UpdateOptions options;
   bool shared_powers = false;
   bool adapts = false;
+  bool debiases = true;
 
   static SlotSpec& Keep(Schema& s, const std::string& name, Updated& slots,
                         const std::string& out_stem = "") {
@@ -145,6 +146,8 @@ struct Optimizer final : OperatorWithKernel {
     s.Attr("weight_decay", options.l2, 0.01F);
     s.Attr("always_adapt", adapts, false, "scale the step even without weight decay");
     adapts |= options.l2 > 0;
+    // Paddle 1's lamb neither advances the powers nor reads them.
+    debiases = s.desc() == nullptr || !s.desc()->Output("Beta1PowOut").empty();
   }
 
   static const auto& Declarations() {
@@ -219,8 +222,8 @@ struct Optimizer final : OperatorWithKernel {
     if (f.ValueOr(skip, false).value_or(false)) return;
     Update<T> update{options,
                      f.Read<T>(rate),
-                     f.Read<T>(powers[0].in),
-                     f.Read<T>(powers[1].in),
+                     debiases ? f.Read<T>(powers[0].in) : nullptr,
+                     debiases ? f.Read<T>(powers[1].in) : nullptr,
                      f.Write<T>(param.out),
                      {f.Write<T>(state[0].out), f.Write<T>(state[1].out),
                       options.variant ? f.Write<T>(state[2].out) : nullptr}};

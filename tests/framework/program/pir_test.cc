@@ -56,7 +56,6 @@ Names Types(const Program& program) {
 
 TEST(Pir, EveryRowNamesSlotsAndAttributesThatItsOpDeclares) {
   for (const auto& [name, rule] : pir::Rules()) {
-    if (name == "take_along_axis") continue;
     const OpInfo* info = Registry::Get().Find(rule.type);
     ASSERT_NE(info, nullptr) << name;
     const Schema& schema = info->schema();

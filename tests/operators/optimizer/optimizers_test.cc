@@ -106,6 +106,20 @@ OARLOCK_OP_TESTS(Optimizers) {
 
   const Value one = F32({1}, {1});
   const Value half = F32({1}, {0.5});
+  // As Paddle 1 saved it: without outputs for the powers, which then correct nothing.
+  Row("lamb")
+      .In("Param", one)
+      .In("Grad", one)
+      .In("LearningRate", half)
+      .In("Moment1", one)
+      .In("Moment2", one)
+      .In("Beta1Pow", half)
+      .In("Beta2Pow", half)
+      .Attr("weight_decay", 0.0F)
+      .Batch({})
+      .Out("ParamOut", half)
+      .Out("Moment1Out", one)
+      .Out("Moment2Out", one);
   Row("adam")
       .In("Param", one)
       .In("Grad", one)
