@@ -65,7 +65,7 @@ def oarlock_chances(arguments: argparse.Namespace, train: list[Review], test: li
         return np.asarray(np.load(out)[arguments.chances])
 
 
-class Net(nn.Module):
+class Net(nn.Module):  # type: ignore[misc, unused-ignore]  # torch is not installed for the linters
     def __init__(self, words: int) -> None:
         super().__init__()
         self.table = nn.Embedding(words, WIDTH, sparse=True)
@@ -131,9 +131,8 @@ def main() -> None:
     }
     for name, chances in results.items():
         right = chances.argmax(1) == labels
-        print(
-            f"{name}: {right[held:].mean():.1%} of {len(test)} test reviews, {right[:held].mean():.1%} of {held} held out"
-        )
+        tested, kept = right[held:].mean(), right[:held].mean()
+        print(f"{name}: {tested:.1%} of {len(test)} test reviews, {kept:.1%} of {held} held out")
 
 
 if __name__ == "__main__":

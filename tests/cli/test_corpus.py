@@ -22,7 +22,8 @@ def test_resnet50_learns_one_batch(oarlock, shared, tmp_path):
         (tmp_path / name).symlink_to(shared / f"corpus/resnet50_train/trainer_0_{name}.desc")
     (tmp_path / "data_feed.prototxt").write_text(
         f"""batch_size: {rows} multi_slot_desc {{
-          slots {{ name: "feed_image" type: "float" is_dense: true is_used: true shape: [-1, 3, {side}, {side}] }}
+          slots {{ name: "feed_image" type: "float" is_dense: true is_used: true
+                   shape: [-1, 3, {side}, {side}] }}
           slots {{ name: "feed_label" type: "uint64" is_dense: true is_used: true shape: [-1, 1] }} }}"""
     )
     images = np.random.default_rng(0).random((rows, 3 * side * side)).round(2)
