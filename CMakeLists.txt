@@ -34,6 +34,8 @@ find_package(nlohmann_json CONFIG REQUIRED)
 find_package(OpenMP REQUIRED)
 find_package(GTest CONFIG REQUIRED)
 find_library(XXHASH_LIBRARY xxhash REQUIRED)
+find_library(Z_LIBRARY z REQUIRED)
+find_library(ZSTD_LIBRARY zstd REQUIRED)
 
 # Math functions need not set errno, and Oarlock's own calls need not be replaceable. Nothing here
 # changes a result: there is no -ffast-math and no -march.
@@ -65,7 +67,8 @@ target_include_directories(oarlock PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
 target_include_directories(oarlock SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(oarlock PRIVATE
   protobuf::libprotobuf absl::strings absl::str_format absl::flat_hash_map absl::cleanup glog::glog DNNL::dnnl hwy::hwy
-  miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY} ${CMAKE_DL_LIBS})
+  miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY}
+  ${Z_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 # Three x86 targets are enough (SSE2, AVX2, AVX-512), and vectors must have a size to be members.
 target_compile_definitions(oarlock PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")

@@ -18,6 +18,7 @@ dependencies:
   - dlpack=1.3
   - nlohmann_json=3.12
   - zlib=1.3
+  - zstd=1.5.7
   - miniz
   - xxhash
   - python=3.12

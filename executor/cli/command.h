@@ -15,7 +15,6 @@ DECLARE_string(feed);
 DECLARE_string(fetch);
 DECLARE_string(output);
 DECLARE_string(params);
-DECLARE_int64(max_bad_rows);
 
 namespace oarlock::cli {
 
@@ -51,12 +50,16 @@ struct Command {
 inline constexpr char kPlanFlags[] =
     " device precision passes disable_fusion disable_library force_kernel op_library report ";
 inline constexpr char kRunFlags[] = " threads seed check_nan_inf profile ";
-inline constexpr char kDataFlags[] = " data feed_desc batch_size use_slots max_bad_rows ";
+inline constexpr char kDataFlags[] =
+    " data feed_desc batch_size use_slots max_bad_rows rejected allow_exec parse_ins_id"
+    " parse_content parse_logkey in_memory files_per_pass shuffle shuffle_buffer sample_rate"
+    " shuffle_slots merge_by_id merge_size merge_pages pages_by_search_id pv_batch_size ";
 
 Command RunCommand();
 Command TrainCommand();
 Command BenchCommand();
 Command ScanCommand();
+Command RankSlotsCommand();
 Command CheckCommand();
 Command ExplainCommand();
 Command InspectCommand();
@@ -66,9 +69,8 @@ Command OpsCommand();
 // The items of a comma-separated flag.
 Names Items(const std::string& list);
 std::vector<std::string> DataFiles(const std::string& list);
-// From --feed_desc, or else beside the model or job, or else from the program; with --batch_size
-// and
-// --use_slots applied.
+// From --feed_desc, or else beside the model or job, or else from a binary dataset, or else from
+// the program; with the flags that change it applied.
 FeedDesc DescriptorFor(const Path& model, const Program* program);
 bool HasDescriptor(const Path& model);
 // From --fetch, or else the program's fetch ops.

@@ -37,7 +37,7 @@ std::string Overview(const std::vector<Command>& commands) {
   std::string text = "Oarlock runs PaddlePaddle programs.\n\nusage: oarlock COMMAND [FLAGS]\n\n";
   for (const Command& command : commands) {
     text +=
-        absl::StrFormat("  %-15s %s\n", Cat(command.name, ' ', command.argument), command.summary);
+        absl::StrFormat("  %-16s %s\n", Cat(command.name, ' ', command.argument), command.summary);
   }
   return text + "\n`oarlock COMMAND --help` lists a command's flags.\n";
 }
@@ -49,7 +49,7 @@ std::string Help(const Command& command) {
     const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
     const bool plain =
         flag.default_value.empty() || flag.default_value == "0" || flag.default_value == "false";
-    text += absl::StrFormat("  --%-16s %s%s\n", name, flag.description,
+    text += absl::StrFormat("  --%-18s %s%s\n", name, flag.description,
                             plain ? "" : Cat(" (", flag.default_value, ')'));
   }
   return text;
@@ -109,6 +109,15 @@ RunOptions OptionsFromFlags() try {
   throw UsageError(error.what());
 }
 
+// A run over data then ends as any failure does: with its commands stopped and no partial file. A
+// second signal ends it at once.
+void StopReadersOnSignals() {
+  struct sigaction action{};
+  action.sa_handler = [](int) { InterruptReaders(); };
+  action.sa_flags = SA_RESETHAND | SA_RESTART;
+  for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
+}
+
 void Execute(const Command& command, std::span<const std::string> words) {
   const Names arguments = SetFlags(command, words);
   const std::string_view wanted = command.argument;
@@ -122,6 +131,7 @@ void Execute(const Command& command, std::span<const std::string> words) {
     if (!path.empty()) RequireWritable(path);
   }
   for (const std::string& path : Items(FLAGS_op_library)) LoadOpLibrary(path);
+  if (!FLAGS_data.empty()) StopReadersOnSignals();
   Profiler profiler;
   if (!FLAGS_profile.empty()) invocation.options.observer = &profiler;
   const ThreadBudget budget(invocation.options.threads);
@@ -139,9 +149,9 @@ void Execute(const Command& command, std::span<const std::string> words) {
 }
 
 void Main(Names words) {
-  const std::vector<Command> commands = {RunCommand(),     TrainCommand(),   BenchCommand(),
-                                         ScanCommand(),    CheckCommand(),   ExplainCommand(),
-                                         InspectCommand(), ConvertCommand(), OpsCommand()};
+  const std::vector<Command> commands = {
+      RunCommand(),   TrainCommand(),   BenchCommand(),   ScanCommand(),    RankSlotsCommand(),
+      CheckCommand(), ExplainCommand(), InspectCommand(), ConvertCommand(), OpsCommand()};
   const bool help = std::erase_if(words, [](const std::string& word) {
                       return word == "--help" || word == "-h";
                     }) > 0;

@@ -7,13 +7,8 @@
 
 namespace oarlock::cli {
 
-Progress::Progress(std::string title, const std::vector<std::string>& files)
-    : title_(std::move(title)), terminal_(isatty(STDERR_FILENO) != 0) {
-  for (const std::string& file : files) {
-    if (std::filesystem::is_regular_file(file))
-      total_bytes_ += static_cast<double>(std::filesystem::file_size(file));
-  }
-}
+Progress::Progress(std::string title)
+    : title_(std::move(title)), terminal_(isatty(STDERR_FILENO) != 0) {}
 
 Progress::~Progress() {
   if (line_open_) std::cerr << '\n';
@@ -29,14 +24,9 @@ void Progress::Draw(double share, int64_t rows, const std::string& ending) {
                                static_cast<double>(rows) / drawn_at_, ending);
 }
 
-void Progress::Update(const FeedReader& reader) {
+void Progress::Update(const BatchReader& reader) {
   if (stopwatch_.seconds() < drawn_at_ + (terminal_ ? 0.1 : 10)) return;
-  // The parser is ahead of the steps.
-  const RowAccount rows = reader.account();
-  const double bytes = static_cast<double>(reader.bytes_read()) * static_cast<double>(rows.used) /
-                       static_cast<double>(rows.read);
-  Draw(total_bytes_ > 0 ? std::min(bytes / total_bytes_, 1.0) : 0, rows.used,
-       terminal_ ? "" : "\n");
+  Draw(std::clamp(reader.progress(), 0.0, 1.0), reader.account().used, terminal_ ? "" : "\n");
 }
 
 void Progress::Finish(const RowAccount& rows) { Draw(1, rows.used, Cat("; ", rows, '\n')); }

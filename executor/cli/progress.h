@@ -1,7 +1,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "executor/cli/command.h"
 
@@ -10,13 +9,13 @@ namespace oarlock::cli {
 // A progress bar for one pass, on stderr. A terminal sees it move; a log gets a line now and then.
 class Progress {
  public:
-  Progress(std::string title, const std::vector<std::string>& files);
+  explicit Progress(std::string title);
   // Ends the line, so that an error starts on its own.
   ~Progress();
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
 
-  void Update(const FeedReader& reader);
+  void Update(const BatchReader& reader);
   // Prints the pass's row account.
   void Finish(const RowAccount& rows);
 
@@ -24,7 +23,6 @@ class Progress {
   void Draw(double share, int64_t rows, const std::string& ending);
 
   std::string title_;
-  double total_bytes_ = 0;
   bool terminal_;
   bool line_open_ = false;
   Stopwatch stopwatch_;

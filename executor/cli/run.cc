@@ -1,8 +1,9 @@
 // `run` and `bench`.
 #include <absl/strings/str_format.h>
 
-#include "executor/cli/command.h"
+#include "executor/cli/data_flags.h"
 #include "executor/cli/progress.h"
+#include "executor/runtime/field_dump.h"
 #include "executor/runtime/model.h"
 #include "framework/tensor/print.h"
 
@@ -39,36 +40,6 @@ void PrintSummary(const NamedVariables& results) {
   }
 }
 
-std::string CellOf(const Tensor& values) {
-  if (values.dtype() == DataType::kFloat64) return Join(values.ToVector<double>(), " ");
-  return IsFloat(values.dtype()) ? Join(values.ToVector<float>(), " ")
-                                 : Join(values.ToVector<int64_t>(), " ");
-}
-
-// A line for each row: its place, then a cell for each result.
-void WriteRows(File& file, const Names& fetch, const NamedVariables& results, int64_t rows,
-               FunctionRef<std::string(int64_t)> place_of) {
-  std::vector<std::vector<Tensor>> columns;
-  for (const std::string& name : fetch) {
-    const auto& tensor = results.at(name).Get<Tensor>();
-    const int64_t count = !tensor.lod().empty() ? tensor.lod().Sequences(0)
-                          : tensor.rank() > 0   ? tensor.dims()[0]
-                                                : -1;
-    if (rows < 0) rows = count;
-    Require(count == rows && rows >= 0, Quoted(name), " is a ", tensor,
-            ", which has no row or sequence for each row of the batch; write it to an .npz file");
-    if (rows > 0) columns.push_back(SplitTensor(tensor, rows));
-  }
-  std::string text;
-  for (int64_t row = 0; row < rows; ++row) {
-    const std::string place = place_of(row);
-    text += place.find_first_of("\t\r\n") == std::string::npos ? place : Quoted(place);
-    for (const std::vector<Tensor>& column : columns) text += '\t' + CellOf(column[row]);
-    text += '\n';
-  }
-  file.Write(text);
-}
-
 void RunOneBatch(const Model& model, Invocation& invocation) {
   const NamedVariables feeds = FLAGS_feed.empty() ? NamedVariables() : ReadNpz(FLAGS_feed);
   Loaded loaded(model, {&feeds, 1}, invocation.options);
@@ -79,37 +50,38 @@ void RunOneBatch(const Model& model, Invocation& invocation) {
   if (FLAGS_output.empty()) return PrintSummary(results);
   if (FLAGS_output.ends_with(".npz")) return WriteNpz(FLAGS_output, results);
   WriteFileAtomically(FLAGS_output, [&](File& file) {
-    WriteRows(file, loaded.fetch, results, -1,
-              [](int64_t row) { return Cat(FLAGS_feed, ':', row + 1); });
+    WriteRows(file, loaded.fetch, results, kUnknown,
+              [](int64_t row) { return AsCell(Cat(FLAGS_feed, ':', row + 1)); });
   });
 }
 
-void RunOverData(Model model, Invocation& invocation) {
-  DataSource source{DescriptorFor(invocation.argument, &model.program), DataFiles(FLAGS_data),
-                    FLAGS_max_bad_rows};
-  BindReader(model.program, source.desc);
+void RunOverData(Model model, const DataOptions& options, Invocation& invocation) {
+  FeedDesc desc = DescriptorFor(invocation.argument, &model.program);
+  BindReader(model.program, desc);
+  Dataset data(desc, DataFiles(FLAGS_data), options);
   Loaded loaded(model, {}, invocation.options);
-  const auto pass = [&](FunctionRef<void(const FeedReader&, const NamedVariables&)> take) {
-    Progress progress("run", source.files);
+  const auto pass = [&](FunctionRef<void(const Batch&, const NamedVariables&)> take) {
+    Progress progress("run");
     const Stopwatch stopwatch;
-    const RowAccount rows =
-        RunPass(loaded.executor, loaded.plan, source, [&](const FeedReader& reader) {
-          take(reader, loaded.executor.Fetch(loaded.fetch));
-          progress.Update(reader);
-        });
-    invocation.report.update({{"rows", ToReport(rows)}, {"seconds", stopwatch.seconds()}});
+    RowAccount rows;
+    data.ForEachPass([&](Dataset& part) {
+      rows += RunPass(loaded.executor, loaded.plan, part.Read(), [&](const BatchReader& reader) {
+        take(reader.batch(), loaded.executor.Fetch(loaded.fetch));
+        progress.Update(reader);
+      });
+    });
+    ReportRows(invocation.report, rows, stopwatch.seconds());
     progress.Finish(rows);
   };
   if (FLAGS_output.ends_with(".tsv")) {
     return WriteFileAtomically(FLAGS_output, [&](File& file) {
-      pass([&](const FeedReader& reader, const NamedVariables& results) {
-        WriteRows(file, loaded.fetch, results, reader.batch_rows(),
-                  [&](int64_t row) { return reader.PlaceOf(row); });
+      pass([&](const Batch& batch, const NamedVariables& results) {
+        DumpFields(file, desc, batch, loaded.fetch, results);
       });
     });
   }
   std::map<std::string, std::vector<Tensor>> batches;
-  pass([&](const FeedReader&, const NamedVariables& results) {
+  pass([&](const Batch&, const NamedVariables& results) {
     for (const auto& [name, value] : results)
       batches[name].push_back(Within(Quoted(name), [&] { return value.Get<Tensor>(); }));
   });
@@ -127,7 +99,10 @@ void Run(Invocation& invocation) {
       "--output must end in .npz or .tsv");
   if (!FLAGS_output.empty()) RequireWritable(FLAGS_output);
   Model model = Model::Load(invocation.argument, FLAGS_params);
-  FLAGS_data.empty() ? RunOneBatch(model, invocation) : RunOverData(std::move(model), invocation);
+  if (FLAGS_data.empty()) return RunOneBatch(model, invocation);
+  WithRejectedRows(DataOptionsFor(invocation.options), [&](const DataOptions& options) {
+    RunOverData(std::move(model), options, invocation);
+  });
 }
 
 void Bench(Invocation& invocation) {
@@ -135,7 +110,7 @@ void Bench(Invocation& invocation) {
   RequireUsage(FLAGS_seconds > 0 && std::isfinite(FLAGS_seconds), "--seconds must be positive");
   const Model model = Model::Load(invocation.argument, FLAGS_params);
   std::vector<NamedVariables> feeds;
-  for (const std::string& file : DataFiles(FLAGS_feed)) feeds.push_back(ReadNpz(file));
+  for (const std::string& file : ExpandFiles(Items(FLAGS_feed))) feeds.push_back(ReadNpz(file));
   Loaded loaded(model, feeds, invocation.options);
   const auto run = [&](const NamedVariables& feed) {
     loaded.executor.Run(loaded.plan, feed);
@@ -163,9 +138,8 @@ Command RunCommand() {
       "MODEL",
       "Runs a model on one batch, or on every row of some files.",
       "MODEL is a program file, a prefix or a folder. Only the ops that --fetch needs are run; it\n"
-      "defaults to the program's fetch ops. --output is .npz (batches joined) or .tsv (a line for "
-      "each\n"
-      "row, led by its place); without it, a summary is printed.",
+      "defaults to the program's fetch ops. --output is .npz (batches joined) or .tsv (a line for\n"
+      "each row, led by its instance id or its place); without it, a summary is printed.",
       Cat("feed", kDataFlags, "params fetch output", kRunFlags, kPlanFlags),
       &Run};
 }

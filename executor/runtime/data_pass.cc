@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "operators/reader/device_packer.h"
+
 namespace oarlock {
 namespace {
 
@@ -82,11 +84,24 @@ FeedDesc DeriveFeedDesc(const Program& program) {
 
 void BindReader(Program& program, FeedDesc& desc) {
   Names outputs = MatchSlots(program, desc.UsedSlots());
+  std::vector<FeedSlot*> slots;
+  for (FeedSlot& slot : desc.slots) {
+    if (slot.used) slots.push_back(&slot);
+  }
+  const bool has_ranks =
+      !desc.rank_offset.empty() && program.FindVar(0, desc.rank_offset) != nullptr;
+  std::vector<FeedSlot> all = desc.Outputs();
+  if (all.size() > slots.size()) {
+    slots.push_back(&all.back());
+    outputs.push_back(has_ranks ? desc.rank_offset : kEmptyName);
+  }
+  Require(!has_ranks || desc.parse_logkey, "the rank offsets in ", Quoted(desc.rank_offset),
+          " are made from log keys; pass --parse_logkey");
   BlockDesc& block = program.blocks[0];
   std::vector<OpDesc> added(1);
   auto output = outputs.begin();
-  for (FeedSlot& slot : desc.slots) {
-    if (!slot.used) continue;
+  for (FeedSlot* const pointer : slots) {
+    FeedSlot& slot = *pointer;
     std::string& name = *output++;
     if (name == kEmptyName) continue;
     const TensorType declared = program.FindVar(0, name)->type;
@@ -112,32 +127,25 @@ void BindReader(Program& program, FeedDesc& desc) {
 }
 
 RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan,
-                   const DataSource& source, FunctionRef<void(const FeedReader&)> after_batch) {
-  Program opening;
-  opening.blocks[0].vars[kReaderName] = kReaderVar;
-  opening.blocks[0].ops.push_back({"create_data_feed_reader",
-                                   {},
-                                   {{"Out", {kReaderName}}},
-                                   {{"feed_desc", ToString(source.desc)},
-                                    {"files", source.files},
-                                    {"max_bad_rows", source.max_bad_rows}}});
-  executor.RunOnce(opening);
-  auto& handle = executor.scope().Get(kReaderName).Become<ResourceHandle>();
+                   std::unique_ptr<BatchReader> batches,
+                   FunctionRef<void(const BatchReader&)> after_batch) {
+  const std::shared_ptr<BatchReader> reader =
+      PackedFor(executor.options().device, std::move(batches));
+  auto& handle = executor.scope().Local(kReaderName).Become<ResourceHandle>() = reader;
   const absl::Cleanup close = [&] { handle.reset(); };
-  const auto& reader = static_cast<const FeedReader&>(*handle);
   executor.Prepare(plan);
   while (true) {
-    const int64_t used = reader.account().used;
     try {
       executor.Run(plan);
     } catch (const EndOfData&) {
-      return reader.account();
+      return reader->account();
     } catch (const Error& error) {
-      if (reader.account().used == used) throw;
-      Fail(error.what(), "\n  the batch is rows ", reader.PlaceOf(0), " to ",
-           reader.PlaceOf(reader.batch_rows() - 1));
+      if (!reader->has_batch()) throw;
+      const Batch& batch = reader->batch();
+      Fail(error.what(), "\n  the batch is rows ", batch.PlaceOf(0), " to ",
+           batch.PlaceOf(batch.rows() - 1));
     }
-    after_batch(reader);
+    after_batch(*reader);
   }
 }
 

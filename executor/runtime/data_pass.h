@@ -2,7 +2,7 @@
 #pragma once
 
 #include "executor/runtime/executor.h"
-#include "framework/data/feed_reader.h"
+#include "framework/data/dataset.h"
 
 namespace oarlock {
 
@@ -22,14 +22,9 @@ FeedDesc DeriveFeedDesc(const Program& program);
 // shape takes its variable's.
 void BindReader(Program& program, FeedDesc& desc);
 
-struct DataSource {
-  FeedDesc desc;
-  std::vector<std::string> files;
-  int64_t max_bad_rows = 0;
-};
-
 // Runs `plan` on each batch and then calls `after_batch`. An op's error names the batch's rows.
 RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan,
-                   const DataSource& source, FunctionRef<void(const FeedReader&)> after_batch);
+                   std::unique_ptr<BatchReader> batches,
+                   FunctionRef<void(const BatchReader&)> after_batch);
 
 }  // namespace oarlock

@@ -40,6 +40,15 @@ Names AucInputs(const Program& program) {
   return names;
 }
 
+void DeclareStoredVars(Program& program, const Program& other) {
+  for (const auto& [name, theirs] : other.StoredVars()) {
+    const TensorType& ours = program.blocks[0].vars.emplace(name, *theirs).first->second.type;
+    Require(ours.dtype == theirs->type.dtype && Agree(ours.dims, theirs->type.dims), Quoted(name),
+            " is ", ours.dtype, ours.dims, " in one phase, but ", theirs->type.dtype,
+            theirs->type.dims, " in the other");
+  }
+}
+
 double MeanOf(const Variable& variable) {
   const std::vector<double> values = variable.tensor().ToVector<double>();
   return std::reduce(values.begin(), values.end()) / static_cast<double>(values.size());
@@ -75,6 +84,21 @@ Trainer::Trainer(Job job, FeedDesc desc, const Names& fetch, const RunOptions& o
   Within("startup_program", [&] { executor_.RunOnce(job_.startup); });
 }
 
+void Trainer::AddUpdatePhase(Job job, const Names& fetch) {
+  Within("the update phase", [&] {
+    const auto shared = job_.main.StoredVars();
+    DeclareStoredVars(job_.main, job.main);
+    BindReader(job.main, desc_);
+    update_ =
+        Compile(job.main, RequestFor(job.main, {}, fetch), executor_.options(), Purpose::kTrain);
+    std::erase_if(job.startup.blocks[0].ops, [&](const OpDesc& op) {
+      return std::ranges::any_of(op.AllOutputs(),
+                                 [&](const std::string& name) { return shared.contains(name); });
+    });
+    Within("startup_program", [&] { executor_.RunOnce(job.startup); });
+  });
+}
+
 Names Trainer::LoadParameters(const Path& params) {
   const Names absent = oarlock::LoadParameters(job_.main, params, scope_);
   Require(absent.size() < job_.main.StoredVars().size(), params.string(),
@@ -100,31 +124,42 @@ void Trainer::PrepareEvaluation() {
   });
 }
 
-RowAccount Trainer::TrainEpoch(const std::vector<std::string>& files, int64_t max_bad_rows,
-                               OnBatch after_step) {
+RowAccount Trainer::TrainEpoch(Dataset& data, uint64_t epoch, OnStep after_step) {
   const FlushSubnormals flush;
-  return RunPass(executor_, train_, {desc_, files, max_bad_rows}, after_step);
+  RowAccount rows;
+  data.ForEachPass([&](Dataset& pass) {
+    const auto train = [&](const std::shared_ptr<const Plan>& plan, Phase phase) {
+      rows += RunPass(executor_, plan, pass.Read(epoch, phase),
+                      [&](const BatchReader& reader) { after_step(reader, phase); });
+    };
+    train(train_, Phase::kJoin);
+    if (update_) train(update_, Phase::kUpdate);
+  });
+  return rows;
 }
 
 double Trainer::Watched(size_t index) const { return MeanOf(executor_.Result(index)); }
 
-Evaluation Trainer::Evaluate(const std::vector<std::string>& files, int64_t max_bad_rows,
-                             OnBatch after_batch) {
+Evaluation Trainer::Evaluate(Dataset& data, OnBatch after_batch) {
   PrepareEvaluation();
   ClickScores clicks;
   double loss = 0;
+  double rows = 0;
+  const auto score = [&](const BatchReader& reader) {
+    const Batch& batch = reader.batch();
+    if (has_auc_) {
+      Within(Cat("the batch at ", batch.PlaceOf(0)),
+             [&] { clicks.Add(executor_.Result(0).tensor(), executor_.Result(1).tensor()); });
+    }
+    if (has_loss_) loss += Watched(has_auc_ ? 2 : 0) * static_cast<double>(batch.rows());
+    rows += static_cast<double>(batch.rows());
+    after_batch(reader);
+  };
   Evaluation result;
-  result.rows =
-      RunPass(executor_, evaluate_, {desc_, files, max_bad_rows}, [&](const FeedReader& reader) {
-        if (has_auc_) {
-          Within(Cat("the batch at ", reader.PlaceOf(0)),
-                 [&] { clicks.Add(executor_.Result(0).tensor(), executor_.Result(1).tensor()); });
-        }
-        if (has_loss_) loss += Watched(has_auc_ ? 2 : 0) * static_cast<double>(reader.batch_rows());
-        after_batch(reader);
-      });
+  data.ForEachPass(
+      [&](Dataset& pass) { result.rows += RunPass(executor_, evaluate_, pass.Read(), score); });
   if (has_auc_) result.scores = {{"log_loss", clicks.LogLoss()}, {"auc", clicks.Auc()}};
-  if (has_loss_) result.scores["loss"] = loss / static_cast<double>(result.rows.used);
+  if (has_loss_) result.scores["loss"] = loss / rows;
   return result;
 }
 

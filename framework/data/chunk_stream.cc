@@ -1,97 +1,235 @@
 #include "framework/data/chunk_stream.h"
 
 #include <glog/logging.h>
+#include <xxhash.h>
 
+#include <chrono>
 #include <mutex>
 
 #include "framework/base/parallel.h"
+#include "framework/data/binary_dataset.h"
 
 namespace oarlock {
 namespace {
 
-constexpr int kPiecesPerThread = 4;
+using Clock = std::chrono::steady_clock;
+
+constexpr int64_t kRoundBytesPerThread = int64_t{2} << 20;
+constexpr size_t kRoundPiecesPerThread = 32;
+// Rows from a slow source are handed on after this long.
+constexpr auto kRoundTime = std::chrono::milliseconds(100);
 constexpr int64_t kWarnedRows = 10;
+
+PieceSource::Cut CutFor(const DataSpec& spec) {
+  const FeedDesc& desc = spec.desc;
+  if (desc.parser_library.empty())
+    return desc.preset().instant ? PieceSource::Cut::kInstantRecords : PieceSource::Cut::kLines;
+  Require(spec.options.allow_exec, "the descriptor's so_parser_name ", Quoted(desc.parser_library),
+          " runs code; pass --allow_exec to allow that");
+  return PluginTakesWholeFiles(desc) ? PieceSource::Cut::kWholeFiles : PieceSource::Cut::kLines;
+}
+
+std::unique_ptr<RowParser> NewParser(const DataSpec& spec) {
+  const FeedDesc& desc = spec.desc;
+  if (!desc.parser_library.empty()) return NewPluginParser(desc, spec.files);
+  if (desc.preset().instant) return NewInstantParser();
+  return desc.format == TextFormat::kMultiSlot ? NewMultiSlotParser(desc) : NewWordParser(desc);
+}
 
 }  // namespace
 
-std::string ToString(const RowAccount& account) {
-  return Cat(account.read, " rows read = ", account.used, " used + ", account.rejected,
-             " rejected + ", account.sampled_out, " sampled out");
+// Chunks come back here when their last user lets go, so a steady stream allocates nothing.
+class ChunkStream::ChunkPool : public std::enable_shared_from_this<ChunkPool> {
+ public:
+  std::shared_ptr<RecordChunk> Take() {
+    const std::scoped_lock lock(mutex_);
+    if (idle_.empty()) idle_.push_back(std::make_unique<RecordChunk>());
+    RecordChunk* taken = idle_.back().release();
+    idle_.pop_back();
+    return {taken, [home = weak_from_this()](RecordChunk* returned) {
+              std::unique_ptr<RecordChunk> chunk(returned);
+              chunk->mapping.reset();
+              const std::shared_ptr<ChunkPool> pool = home.lock();
+              if (!pool) return;
+              const std::scoped_lock held(pool->mutex_);
+              pool->idle_.push_back(std::move(chunk));
+            }};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<std::unique_ptr<RecordChunk>> idle_;
+};
+
+void ReportRejected(const DataOptions& options, const RejectedRow& row, int64_t count) {
+  LOG_IF(WARNING, count <= kWarnedRows) << row.place << ": row rejected: " << row.reason;
+  if (options.on_reject) options.on_reject(row);
 }
 
-ChunkStream::ChunkStream(FeedDesc desc, const StreamOptions& options)
-    : desc_(std::move(desc)),
-      max_bad_rows_(options.max_bad_rows),
-      background_(options.background),
-      source_(options.files) {
+ChunkStream::ChunkStream(std::shared_ptr<const DataSpec> spec, bool background,
+                         int64_t rejected_before)
+    : spec_(std::move(spec)),
+      background_(background),
+      rejected_before_(rejected_before),
+      source_(spec_->desc, spec_->files, CutFor(*spec_), spec_->options.allow_exec),
+      pool_(std::make_shared<ChunkPool>()),
+      kept_(spec_->desc),
+      files_(spec_->files.size()) {
+  for (int thread = 0; thread < Threads(); ++thread)
+    workers_.emplace_back(spec_->desc).parser = NewParser(*spec_);
+  const std::vector<FeedSlot> slots = spec_->desc.UsedSlots();
+  for (size_t i = 0; i < slots.size() && !spec_->desc.dense_rows_vary(); ++i) {
+    if (slots[i].dense && slots[i].width() == kUnknown)
+      open_widths_.emplace_back(kRowFields + i, kUnknown);
+  }
   StartRound();
 }
 
 void ChunkStream::StartRound() {
-  const int threads = Threads();
-  Round round;
-  for (size_t i = 0; std::ssize(round.chunks) < int64_t{threads} * kPiecesPerThread; ++i) {
-    if (i == pool_.size()) pool_.push_back(std::make_shared<RecordChunk>());
-    if (pool_[i].use_count() == 1) round.chunks.push_back(pool_[i]);
-  }
   coming_ = std::async(background_ ? std::launch::async : std::launch::deferred,
-                       [this, threads, round = std::move(round)]() mutable {
-                         ParseRound(round, threads);
-                         return std::move(round);
-                       });
+                       [this] { return ParseRound(); });
 }
 
-void ChunkStream::ParseRound(Round& round, int threads) {
+void ChunkStream::Parse(Worker& worker, ParsedPiece& result) const {
+  try {
+    result.chunk = pool_->Take();
+    if (worker.piece.layout) return OpenDatasetChunk(worker.piece, worker.rows, result);
+    worker.parser->Parse(worker.piece, spec_->options.max_bad_rows, worker.rows, result);
+    result.values_dropped = worker.rows.Seal(*result.chunk, spec_->desc.preset());
+  } catch (const Error& error) {
+    result.failure = {result.lines, error.what()};
+  }
+}
+
+ChunkStream::Round ChunkStream::ParseRound() {
+  const auto threads = static_cast<int>(workers_.size());
   const ThreadBudget budget(threads);
-  pieces_.resize(threads);
+  const Clock::time_point deadline = Clock::now() + kRoundTime;
+  Round round;
   std::mutex mutex;
-  size_t filled = 0;
-  bool failed = false;
+  int64_t bytes = 0;
+  std::atomic<bool> failed = false;
+  const auto wants_more = [&] {
+    if (round.last || failed) return false;
+    return round.pieces.empty() ||
+           (Clock::now() < deadline && round.pieces.size() < kRoundPiecesPerThread * threads &&
+            (bytes < kRoundBytesPerThread * threads || round.pieces.size() < workers_.size()));
+  };
   ParallelTasks(threads, [&](int64_t thread) {
-    while (true) {
-      std::unique_lock lock(mutex);
-      if (failed || filled == round.chunks.size()) return;
-      failed = true;  // stays so if the source throws
-      const bool more = source_.Next(pieces_[thread]);
-      failed = false;
-      if (!more) return;
-      RecordChunk& chunk = *round.chunks[filled++];
-      round.bytes += std::ssize(pieces_[thread].text);
+    Worker& worker = workers_[thread];
+    for (std::unique_lock lock(mutex); wants_more();) {
+      const Clock::time_point start = Clock::now();
+      PieceSource::Result found = PieceSource::Result::kEnd;
+      try {
+        found = source_.Next(worker.piece);
+      } catch (const Error&) {
+        round.error = std::current_exception();
+      }
+      round.last = found == PieceSource::Result::kEnd;
+      if (found != PieceSource::Result::kPiece) continue;
+      ParsedPiece& result = round.pieces.emplace_back();
+      result.file = worker.piece.file;
+      bytes += result.bytes = std::ssize(worker.piece.bytes);
       lock.unlock();
-      ParseMultiSlot(desc_, pieces_[thread], max_bad_rows_, chunk);
+      Parse(worker, result);
+      worker.piece.owner.reset();
+      result.seconds = std::chrono::duration<double>(Clock::now() - start).count();
+      if (result.failure || std::ssize(result.bad_rows) > spec_->options.max_bad_rows)
+        failed = true;
+      lock.lock();
     }
   });
-  round.chunks.resize(filled);
+  round.progress = source_.progress();
+  return round;
 }
 
-std::string ChunkStream::Place(const RecordChunk& chunk, int64_t line) const {
-  return Cat(source_.files()[chunk.file], ':', chunk.first_line + line);
-}
-
-void ChunkStream::Account(RecordChunk& chunk) {
-  if (std::exchange(file_, chunk.file) != chunk.file) next_line_ = 1;
-  chunk.first_line = std::exchange(next_line_, next_line_ + chunk.line_count);
-  rows_read_ += chunk.rows() + std::ssize(chunk.bad_rows);
-  for (const BadRow& row : chunk.bad_rows) {
-    if (++rows_rejected_ > max_bad_rows_) {
-      Fail(Place(chunk, row.line), ": ", row.reason,
-           max_bad_rows_ > 0 ? Cat(" (one more bad row than the ", max_bad_rows_, " allowed)") : "");
+void ChunkStream::RejectOtherWidths(ParsedPiece& piece) {
+  RecordChunk& chunk = *piece.chunk;
+  const auto settled = [&](const std::pair<size_t, int64_t>& open) {
+    const PackedColumn& column = chunk.columns[open.first];
+    return column.offset_bytes == 0 && column.shortest == open.second;
+  };
+  if (std::ranges::all_of(open_widths_, settled)) return;
+  for (int64_t index = 0; index < chunk.rows; ++index) {
+    const RowRun row = AllRows(chunk).Row(index);
+    std::string fault;
+    for (auto& [column, width] : open_widths_) {
+      const size_t slot = kept_.column_cells()[column] - kRowFields;
+      const int64_t count = chunk.column(column).Length(index);
+      Dims shape = spec_->desc.slots[slot].type().dims;
+      std::ranges::replace(shape, kUnknown, 1);
+      if (width == kUnknown && count % shape.numel() == 0) width = count;
+      if (count == width || !fault.empty()) continue;
+      fault =
+          Cat(kept_.SlotTitle(slot), " is dense and has ", count, " values, ",
+              width == kUnknown ? Cat("which do not fill its shape ", spec_->desc.slots[slot].shape)
+                                : Cat("but had ", width, " in the first row"));
     }
-    LOG_IF(WARNING, rows_rejected_ <= kWarnedRows) << Place(chunk, row.line) << ": row rejected: " << row.reason;
+    if (fault.empty()) kept_.CopyRows(row);
+    if (!fault.empty())
+      piece.bad_rows.push_back({static_cast<int64_t>(row.Value(kPlaceField)), std::move(fault)});
   }
+  kept_.Seal(chunk);
+  std::ranges::stable_sort(piece.bad_rows, {}, &BadRow::line);
 }
 
-std::shared_ptr<const RecordChunk> ChunkStream::Next() {
-  if (taken_ == ready_.chunks.size()) {
-    if (!coming_.valid()) return nullptr;
-    ready_ = coming_.get();
-    taken_ = 0;
-    if (ready_.chunks.empty()) return nullptr;
-    bytes_read_ += ready_.bytes;
-    for (const auto& chunk : ready_.chunks) Account(*chunk);
-    StartRound();
+void ChunkStream::Account(ParsedPiece& piece) {
+  if (std::exchange(file_, piece.file) != piece.file)
+    next_place_ = (static_cast<uint64_t>(file_) << kLineBits) + 1;
+  const uint64_t first = std::exchange(next_place_, next_place_ + piece.lines);
+  if (!piece.failure) RejectOtherWidths(piece);
+  const int64_t budget = spec_->options.max_bad_rows;
+  for (BadRow& bad : piece.bad_rows) {
+    const RejectedRow row{PlaceName(spec_->files, first + bad.line), std::move(bad.reason),
+                          std::move(bad.text)};
+    if (rejected_before_ + ++account_.rejected > budget) {
+      Fail(row.place, ": ", row.reason,
+           budget > 0 ? Cat(" (one more bad row than the ", budget, " allowed)") : "");
+    }
+    ReportRejected(spec_->options, row, rejected_before_ + account_.rejected);
   }
-  return std::move(ready_.chunks[taken_++]);
+  if (piece.failure)
+    Fail(PlaceName(spec_->files, first + piece.failure->line), ": ", piece.failure->reason);
+  piece.chunk->columns[kPlaceField].base += first;
+  const int64_t rows = piece.chunk->rows + std::ssize(piece.bad_rows);
+  account_.read += rows;
+  account_.values_dropped += piece.values_dropped;
+  FileSummary& file = files_[file_];
+  file = {file.rows + rows, file.rejected + std::ssize(piece.bad_rows), file.bytes + piece.bytes,
+          file.seconds + piece.seconds};
+}
+
+// A row's fate depends on the seed and its number among the good rows, whatever the file's form.
+SharedChunk ChunkStream::Sample(SharedChunk chunk) {
+  const DataOptions& options = spec_->options;
+  if (options.sample_rate >= 1) return chunk;
+  for (int64_t row = 0; row < chunk->rows; ++row, ++good_rows_) {
+    const uint64_t draw = XXH64(&good_rows_, sizeof(good_rows_), options.seed);
+    if (static_cast<double>(draw >> 11) * 0x1p-53 < options.sample_rate)
+      kept_.CopyRows(AllRows(*chunk).Row(row));
+  }
+  account_.sampled_out += chunk->rows - kept_.rows();
+  auto sample = std::make_shared<RecordChunk>();
+  kept_.Seal(*sample);
+  return sample;
+}
+
+SharedChunk ChunkStream::Next() {
+  while (ready_.empty()) {
+    if (!coming_.valid()) return nullptr;
+    Round round = coming_.get();
+    for (ParsedPiece& piece : round.pieces) {
+      Account(piece);
+      SharedChunk chunk = Sample(std::move(piece.chunk));
+      if (chunk->rows > 0) ready_.push_back(std::move(chunk));
+    }
+    if (round.error) std::rethrow_exception(round.error);
+    progress_ = round.progress;
+    if (!round.last) StartRound();
+  }
+  SharedChunk chunk = std::move(ready_.front());
+  ready_.pop_front();
+  return chunk;
 }
 
 }  // namespace oarlock

@@ -1,5 +1,6 @@
-#include "framework/data/feed_reader.h"
+#include "framework/data/dataset.h"
 #include "framework/op/registry.h"
+#include "operators/reader/device_packer.h"
 
 namespace oarlock {
 namespace {
@@ -7,14 +8,15 @@ namespace {
 struct CreateDataFeedReader final : OperatorBase {
   Out out;
   FeedDesc feed;
-  StreamOptions options;
+  Names files;
+  DataOptions options;
 
   void Describe(Schema& s) override {
     s.Doc("Makes a reader for one pass over some files.");
     std::string text;
     if (s.Attr("feed_desc", text, "", "a DataFeedDesc, as text").Required().given)
       feed = ParseFeedDesc(text);
-    s.Attr("files", options.files, {}, "read in this order");
+    s.Attr("files", files, {}, "read in this order");
     s.Attr("max_bad_rows", options.max_bad_rows, 0, "rows that may be rejected").AtLeast(0);
     s.Output("Out", out).AnyKind();
   }
@@ -22,9 +24,11 @@ struct CreateDataFeedReader final : OperatorBase {
     c.mutable_variable(out).Become<ResourceHandle>();
   }
   void Run(Frame& f) const override {
-    StreamOptions stream = options;
-    stream.background = !f.worker().device.on_host();
-    f.mutable_variable(out).Become<ResourceHandle>() = std::make_shared<FeedReader>(feed, stream);
+    DataOptions here = options;
+    here.seed = f.worker().seed;
+    if (const Device* device = f.worker().device.device()) here.device = device->name();
+    f.mutable_variable(out).Become<ResourceHandle>() =
+        PackedFor(here.device, Dataset(feed, files, here).Read());
   }
 };
 
@@ -38,9 +42,9 @@ struct Read final : OperatorBase {
     std::string text;
     s.Attr("feed_desc", text, "",
            "the reader's DataFeedDesc, as text; set when the op is bound to a feed");
-    if (!text.empty()) slots = ParseFeedDesc(text).UsedSlots();
+    if (!text.empty()) slots = ParseFeedDesc(text).Outputs();
     s.Input("Reader", reader).AnyKind();
-    s.Output("Out", outs, "a variable for each used slot").Optional().Host();
+    s.Output("Out", outs, "a variable for each used slot").Optional();
     s.Ignore({"infer_out", "throw_eof_exp", "drop_last"});
     s.SideEffect();
   }
@@ -53,14 +57,17 @@ struct Read final : OperatorBase {
     }
   }
   void Run(Frame& f) const override {
-    auto* feed = dynamic_cast<FeedReader*>(f.variable(reader).Get<ResourceHandle>().get());
+    auto* feed = dynamic_cast<BatchReader*>(f.variable(reader).Get<ResourceHandle>().get());
     Require(feed != nullptr && feed->slots().size() == outs.size(),
             "the read op has no open reader with its slots");
     if (!feed->Advance()) throw EndOfData();
     const std::span tensors(f.worker().host.Scratch<Tensor*>(std::ssize(outs)), outs.size());
     for (size_t i = 0; i < outs.size(); ++i)
       tensors[i] = outs[i] ? &f.mutable_tensor(outs[i]) : nullptr;
-    feed->Fill(tensors);
+    if (f.context().on_host()) return feed->batch().Fill(tensors);
+    const auto* packed = dynamic_cast<const DeviceBatch*>(&feed->batch());
+    Require(packed != nullptr, "the reader does not pack its batches for the device");
+    packed->Unpack(f.context(), tensors);
   }
 };
 

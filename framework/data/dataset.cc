@@ -1,0 +1,218 @@
+#include "framework/data/dataset.h"
+
+#include <absl/container/flat_hash_map.h>
+#include <malloc.h>
+
+#include <numeric>
+
+namespace oarlock {
+namespace {
+
+constexpr uint64_t kDonorPart = UINT64_MAX;
+
+void RequireLastingFiles(const Names& files) {
+  for (const std::string& file : files) {
+    Require(file != "-" && !std::filesystem::is_fifo(file), file,
+            " can be read only once; pass --in_memory to use its rows again");
+  }
+}
+
+// Brings the rows of each page together, keeping their order. Pages come in order of first
+// appearance, or shuffled.
+void GroupPages(RowOrder& order, bool by_search_id, std::optional<uint64_t> seed) {
+  absl::flat_hash_map<uint64_t, size_t> numbers;
+  std::vector<size_t> page_of(order.runs.size());
+  for (size_t i = 0; i < page_of.size(); ++i) {
+    page_of[i] =
+        by_search_id ? numbers.emplace(order.runs[i].search_id(), numbers.size()).first->second : i;
+  }
+  const size_t pages = by_search_id ? numbers.size() : page_of.size();
+  if (seed) {
+    const std::vector<uint32_t> moved = Permutation(pages, *seed);
+    for (size_t& page : page_of) page = moved[page];
+  }
+  std::vector<size_t> next(pages);
+  for (const size_t page : page_of) ++next[page];
+  std::exclusive_scan(next.begin(), next.end(), next.begin(), size_t{0});
+  order.starts_page.resize(page_of.size());
+  for (const size_t start : next) order.starts_page[start] = true;
+  std::vector<RowRun> grouped(page_of.size());
+  for (size_t i = 0; i < page_of.size(); ++i) grouped[next[page_of[i]]++] = order.runs[i];
+  order.runs = std::move(grouped);
+}
+
+}  // namespace
+
+Dataset::Dataset(FeedDesc desc, Names files, DataOptions options)
+    : spec_(std::make_shared<DataSpec>(std::move(desc), std::move(files), std::move(options))) {
+  const FeedDesc& layout = spec_->desc;
+  const DataOptions& asked = spec_->options;
+  Require(layout.batch_size > 0 && layout.pv_batch_size > 0, "a batch size must be positive");
+  Require(asked.sample_rate > 0 && asked.sample_rate <= 1,
+          "the sample rate must be above 0 and at most 1");
+  Require(std::min({asked.max_bad_rows, asked.shuffle_buffer, asked.merge_size,
+                    asked.files_per_pass}) >= 0,
+          "max_bad_rows, shuffle_buffer, merge_size and files_per_pass cannot be negative");
+  Require(!asked.merge_pages || layout.parse_logkey, "page views need log keys: --parse_logkey");
+  Require(!asked.merge_pages || !layout.line_is_batch,
+          "with input_type 1 a line is a batch, so there are no page views");
+  Require(!asked.merge_by_id || layout.parse_ins_id, "merging needs instance ids: --parse_ins_id");
+  ShuffleSlots(asked.shuffled_slots);
+  Require(asked.shuffle_buffer == 0 || !needs_memory(),
+          "a shuffle buffer is for streams; rows that are held in memory take --shuffle");
+}
+
+Dataset::~Dataset() {
+  if (loading_) loading_->Cancel();
+}
+
+bool Dataset::needs_memory() const {
+  const DataOptions& options = spec_->options;
+  return options.in_memory || options.shuffle || options.merge_pages || options.merge_by_id ||
+         options.files_per_pass > 0 || !shuffled_slots_.empty() ||
+         (spec_->desc.preset().in_memory && options.shuffle_buffer == 0);
+}
+
+void Dataset::RequireRepeatable() const {
+  if (!needs_memory() || spec_->options.files_per_pass > 0) RequireLastingFiles(spec_->files);
+}
+
+void Dataset::BeginReading() {
+  if (std::exchange(was_read_, true)) RequireLastingFiles(spec_->files);
+}
+
+Dataset::Held Dataset::ReadAll(ChunkStream& stream) const {
+  Held held;
+  while (SharedChunk chunk = stream.Next()) held.chunks.push_back(std::move(chunk));
+  held.account = stream.account();
+  held.account.used = held.account.read - held.account.rejected - held.account.sampled_out;
+  held.files = stream.files();
+  if (spec_->options.merge_by_id) held.chunks = MergeRowsById(*spec_, held.chunks, held.account);
+  return held;
+}
+
+void Dataset::Preload(int64_t rejected_before) {
+  if (held_ || loading_) return;
+  BeginReading();
+  loading_ = std::make_unique<ChunkStream>(spec_, false, rejected_before);
+  preloaded_ = std::async(std::launch::async, [this] { return ReadAll(*loading_); });
+}
+
+void Dataset::Load() {
+  if (held_) return;
+  if (loading_) {
+    preloaded_.wait();
+    loading_.reset();
+    held_ = preloaded_.get();
+    return;
+  }
+  BeginReading();
+  ChunkStream stream(spec_, false);
+  held_ = ReadAll(stream);
+}
+
+void Dataset::Release() {
+  if (loading_) loading_->Cancel();
+  preloaded_ = {};
+  loading_.reset();
+  held_.reset();
+  malloc_trim(0);
+}
+
+std::shared_ptr<const RowOrder> Dataset::Order(uint64_t pass, Phase phase) const {
+  const DataOptions& options = spec_->options;
+  auto order = std::make_shared<RowOrder>(chunks());
+  const bool singly = options.shuffle || options.merge_pages || !shuffled_slots_.empty();
+  for (const SharedChunk& chunk : order->chunks) {
+    if (!singly) order->runs.push_back(AllRows(*chunk));
+    for (int64_t row = 0; singly && row < chunk->rows; ++row)
+      order->runs.push_back(AllRows(*chunk).Row(row));
+  }
+  const uint64_t seed = SeedFor(options.seed, pass);
+  if (options.merge_pages && phase == Phase::kJoin) {
+    GroupPages(*order, options.pages_by_search_id,
+               options.shuffle ? std::optional(seed) : std::nullopt);
+  } else if (options.shuffle) {
+    ShuffleRuns(order->runs, seed);
+  }
+  if (!shuffled_slots_.empty()) {
+    order->shuffled = shuffled_slots_;
+    order->donors = order->runs;
+    ShuffleRuns(order->donors, SeedFor(seed, kDonorPart));
+  }
+  return order;
+}
+
+std::unique_ptr<RecordReader> Dataset::ReadRecords(uint64_t pass, Phase phase) {
+  Require(spec_->desc.graph_config.empty(),
+          "a descriptor with a graph_config has no rows of slots");
+  if (!held_ && !loading_ && !needs_memory()) {
+    BeginReading();
+    return std::make_unique<RecordReader>(spec_, pass);
+  }
+  Load();
+  return std::make_unique<RecordReader>(spec_, Order(pass, phase), held_->account, held_->files);
+}
+
+std::unique_ptr<BatchReader> Dataset::Read(uint64_t pass, Phase phase) {
+  if (spec_->desc.graph_config.empty()) return ReadRecords(pass, phase);
+  Require(GraphReader() != nullptr, "graph_config is not implemented");
+  return GraphReader()(spec_->desc, spec_->files, spec_->options, pass);
+}
+
+void Dataset::ShuffleSlots(const Names& slots) {
+  const std::vector<FeedSlot> used = spec_->desc.UsedSlots();
+  std::vector<bool> chosen(slots.empty() ? 0 : used.size());
+  for (const std::string& name : slots) {
+    const auto slot = std::ranges::find(used, name, &FeedSlot::name);
+    Require(slot != used.end(), "there is no used slot ", Quoted(name), " to shuffle");
+    chosen[slot - used.begin()] = true;
+  }
+  shuffled_slots_ = std::move(chosen);
+}
+
+int64_t Dataset::held_ids() const {
+  int64_t ids = 0;
+  for (size_t slot = 0; slot < spec_->outputs.size(); ++slot) {
+    if (spec_->outputs[slot].is_float || spec_->outputs[slot].narrow) continue;
+    for (const SharedChunk& chunk : chunks())
+      ids += chunk->column(kRowFields + slot).Start(chunk->rows);
+  }
+  return ids;
+}
+
+int64_t Dataset::held_bytes() const {
+  size_t bytes = 0;
+  for (const SharedChunk& chunk : chunks())
+    bytes += chunk->bytes.size() + chunk->columns.size() * sizeof(PackedColumn);
+  return static_cast<int64_t>(bytes);
+}
+
+void Dataset::ForEachPass(FunctionRef<void(Dataset&)> use) {
+  const Names& files = spec_->files;
+  const auto size = static_cast<size_t>(spec_->options.files_per_pass);
+  if (size == 0 || size >= files.size()) return use(*this);
+  BeginReading();
+  int64_t rejected = 0;
+  const auto start = [&](size_t first) -> std::unique_ptr<Dataset> {
+    if (first >= files.size()) return nullptr;
+    const std::span group = std::span(files).subspan(first, std::min(size, files.size() - first));
+    DataOptions options = spec_->options;
+    options.seed = SeedFor(options.seed, first);
+    auto pass = std::make_unique<Dataset>(spec_->desc, Names(group.begin(), group.end()), options);
+    pass->shuffled_slots_ = shuffled_slots_;
+    pass->Preload(rejected);
+    return pass;
+  };
+  std::unique_ptr<Dataset> next = start(0);
+  for (size_t first = size; next; first += size) {
+    const std::unique_ptr<Dataset> pass = std::move(next);
+    pass->Load();
+    for (const FileSummary& file : pass->held_->files) rejected += file.rejected;
+    next = start(first);
+    use(*pass);
+    pass->Release();
+  }
+}
+
+}  // namespace oarlock
