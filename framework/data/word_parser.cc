@@ -230,6 +230,10 @@ class TableParser final : public LineParser {
     size_t filled = cells_.size();
     while (filled > 0 && cells_[filled - 1].empty()) --filled;
     if (filled == 0) return whole.size();
+    // Tools that trim lines take away the tabs of empty last cells. With no tab left, the file more
+    // likely has another delimiter.
+    if (desc_.delimiter == '\t' && cells_.size() > 1 && cells_.size() < columns_)
+      cells_.resize(columns_);
     if (cells_.size() < columns_ || (filled > columns_ && !desc_.skip_unknown)) {
       Fail("the line has ", cells_.size(), " cells separated by ", Quoted({&desc_.delimiter, 1}),
            ", but the ", desc_.header ? "header" : "descriptor", " has ", columns_);

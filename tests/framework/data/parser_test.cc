@@ -198,6 +198,9 @@ TEST(Tables, HaveMissingValuesListsLogsAndHashes) {
             pass.Bytes());
   EXPECT_ERROR(Pass(headed, {"p,q\n1,2\n"}), "part0:1: the header: it has no column \"user\"");
   EXPECT_ERROR(Pass(headed, {"p,q,user,item,tags,c\n1,2\n"}), "part0:2: the line has 2 cells");
+  const FeedDesc tabs = Described(R"(format: "table")", slots);
+  EXPECT_EQ(Pass(tabs, {"1\t2\t7"}).Bytes(), Pass(tabs, {"1\t2\t7\t\t\t"}).Bytes());
+  EXPECT_ERROR(Pass(tabs, {"1,2,7"}), "the line has 1 cells");
   EXPECT_ERROR(Described("", slots), "need the format table");
 }
 
