@@ -2,6 +2,7 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <malloc.h>
+#include <sys/mman.h>
 
 #include <numeric>
 
@@ -9,6 +10,18 @@ namespace oarlock {
 namespace {
 
 constexpr uint64_t kDonorPart = UINT64_MAX;
+
+// malloc_trim leaves the top of each thread's heap, which may be tens of megabytes of freed chunks.
+void DiscardPages(std::vector<SharedChunk> chunks) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  for (SharedChunk& chunk : chunks) {
+    void* start = const_cast<char*>(chunk->storage.data());
+    size_t size = chunk->storage.size();
+    if (chunk.use_count() == 1 && std::align(page, page, start, size) != nullptr)
+      madvise(start, size - size % page, MADV_DONTNEED);
+    chunk.reset();
+  }
+}
 
 void RequireLastingFiles(const Names& files) {
   for (const std::string& file : files) {
@@ -115,6 +128,7 @@ void Dataset::Release() {
   if (loading_) loading_->Cancel();
   preloaded_ = {};
   loading_.reset();
+  if (held_) DiscardPages(std::move(held_->chunks));
   held_.reset();
   malloc_trim(0);
 }
