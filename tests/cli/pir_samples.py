@@ -13,7 +13,10 @@ def typed(name, value):
         return {"#": "1.a_dtype", "D": value}
     if isinstance(value, list):
         return {"#": "0.a_array", "D": [typed("", item) for item in value]}
-    return {"#": {bool: "0.a_bool", int: "0.a_i64", float: "0.a_f64", str: "0.a_str"}[type(value)], "D": value}
+    return {
+        "#": {bool: "0.a_bool", int: "0.a_i64", float: "0.a_f64", str: "0.a_str"}[type(value)],
+        "D": value,
+    }
 
 
 def tensor(element, *dims):
@@ -57,18 +60,24 @@ class Pir:
         return {"blocks": [block]}
 
     def full(self, value, element="f32"):
-        return self.op("full", gives=tensor(element, 1), shape=[1], value=float(value), dtype=ELEMENTS[element])
+        return self.op(
+            "full", gives=tensor(element, 1), shape=[1], value=float(value), dtype=ELEMENTS[element]
+        )
 
     def ints(self, *values):
         return self.op("full_int_array", gives=tensor("i64", len(values)), value=list(values), dtype="int64")
 
     def combine(self, *values):
-        return self.op("0.combine", *values, gives={"#": "0.t_vec", "D": [self.types[value] for value in values]})
+        return self.op(
+            "0.combine", *values, gives={"#": "0.t_vec", "D": [self.types[value] for value in values]}
+        )
 
     def parameter(self, name, values):
         self.parameters[name] = np.asarray(values, np.float32)
         number = self.value(tensor("f32", *self.parameters[name].shape))
-        self.ops.append({"#": "p", "A": [0, 1, 1, name], "O": {"%": number, "TT": self.types[number]}, "OA": [1, 0, 1]})
+        self.ops.append(
+            {"#": "p", "A": [0, 1, 1, name], "O": {"%": number, "TT": self.types[number]}, "OA": [1, 0, 1]}
+        )
         return number
 
     def save(self, folder, **outputs):
@@ -76,7 +85,9 @@ class Pir:
             self.op("fetch", value, name=name, col=column)
         folder.mkdir()
         program = {"regions": [{"blocks": [{"args": [], "ops": self.ops}]}]}
-        (folder / "net.json").write_text(json.dumps({"base_code": {"magic": "pir", "version": 4}, "program": program}))
+        (folder / "net.json").write_text(
+            json.dumps({"base_code": {"magic": "pir", "version": 4}, "program": program})
+        )
         with (folder / "net.pdiparams").open("wb") as file:
             for _, values in sorted(self.parameters.items()):
                 description = bytes([8, 5, *(byte for size in values.shape for byte in (16, size))])

@@ -25,7 +25,9 @@ def run(oarlock, tmp_path, model, *flags, x=X):
 @pytest.fixture
 def dense(tmp_path):
     pir, x = start()
-    product = pir.op("matmul", x, pir.parameter("w", W), gives=tensor("f32", -1, 2), transpose_x=False, transpose_y=False)
+    product = pir.op(
+        "matmul", x, pir.parameter("w", W), gives=tensor("f32", -1, 2), transpose_x=False, transpose_y=False
+    )
     return pir.save(tmp_path / "dense", y=pir.op("relu", pir.op("add", product, pir.parameter("b", [1, -1]))))
 
 
@@ -36,11 +38,26 @@ def test_every_layout_gives_the_same_numbers(oarlock, tmp_path, dense):
     oarlock("convert", "separate", "--output", "again")
     assert sorted(path.name for path in (tmp_path / "separate").iterdir()) == ["__model__", "b", "w"]
     assert (tmp_path / "again/model.pdiparams").read_bytes() == (dense / "net.pdiparams").read_bytes()
-    for folder, program, params in [("a", "__model__", "__params__"), ("b", "model", "params"), ("c", "m.pdmodel", "m.pdparams")]:
+    for folder, program, params in [
+        ("a", "__model__", "__params__"),
+        ("b", "model", "params"),
+        ("c", "m.pdmodel", "m.pdparams"),
+    ]:
         (tmp_path / folder).mkdir()
         shutil.copy(tmp_path / "again/model.pdmodel", tmp_path / folder / program)
         shutil.copy(tmp_path / "again/model.pdiparams", tmp_path / folder / params)
-    for model in [dense, dense / "net", dense / "net.json", "combined", "combined/model", "separate", "again", "a", "b", "c"]:
+    for model in [
+        dense,
+        dense / "net",
+        dense / "net.json",
+        "combined",
+        "combined/model",
+        "separate",
+        "again",
+        "a",
+        "b",
+        "c",
+    ]:
         np.testing.assert_allclose(run(oarlock, tmp_path, model)["y"], np.maximum(X @ W + [1, -1], 0))
     assert "fused_dense" in oarlock("explain", dense).stdout
 
@@ -67,14 +84,20 @@ def test_pir_loops_branches_and_arrays(oarlock, tmp_path, mode):
         row = pir.op("slice", x, i, after, gives=row_type, axes=[0], decrease_axis=[0])
         total = pir.op("sum", row, pir.ints(), gives=tensor("f32"), keepdim=False)
         sides = [pir.region(lambda: [pir.op("add", row, row)]), pir.region(lambda: [row])]
-        [chosen] = pir.many("if", [pir.op("greater_than", total, pir.full(0), gives=truth)], [row_type], sides)
+        [chosen] = pir.many(
+            "if", [pir.op("greater_than", total, pir.full(0), gives=truth)], [row_type], sides
+        )
         pir.op("array_write_", items, chosen, i)
         return [pir.op("less_than", after, rows, gives=truth), after, b, a, items]
 
     first = [pir.full(0, "i64"), pir.full(10), pir.full(20), kept]
     kinds = [pir.types[value] for value in first]
-    _, a, b, items = pir.many("while", [pir.op("less_than", first[0], rows, gives=truth), *first], kinds, [pir.region(turn, kinds)])
-    stacked, _ = pir.many("array_to_tensor", [items], [tensor("f32", -1, 3), tensor("i32", -1)], axis=0, use_stack=True)
+    _, a, b, items = pir.many(
+        "while", [pir.op("less_than", first[0], rows, gives=truth), *first], kinds, [pir.region(turn, kinds)]
+    )
+    stacked, _ = pir.many(
+        "array_to_tensor", [items], [tensor("f32", -1, 3), tensor("i32", -1)], axis=0, use_stack=True
+    )
     last = pir.op("slice_array_dense", items, pir.ints(-1), gives=row_type)
     model = pir.save(tmp_path / "loop", a=a, b=b, stacked=stacked, last=last)
     for values in (X, X[:1]):
@@ -90,20 +113,41 @@ def test_pir_ops_that_become_several(oarlock, tmp_path, mode):
     pir, x = start()
     positive = pir.op("greater_than", x, pir.full(0), gives=tensor("bool", -1, 3))
     line = pir.op("arange", pir.full(0), pir.full(3), pir.full(1), gives=tensor("i64", -1), dtype="int64")
-    grids = pir.op("meshgrid", pir.combine(line, line), gives={"#": "0.t_vec", "D": [tensor("i64", -1, -1)] * 2})
+    grids = pir.op(
+        "meshgrid", pir.combine(line, line), gives={"#": "0.t_vec", "D": [tensor("i64", -1, -1)] * 2}
+    )
     edited = pir.op("assign", x)
     pir.op("set_value_", edited, pir.ints(1), pir.ints(2), pir.ints(1), axes=[1], shape=[1], values=[7.0])
     outputs = {
         "round": (pir.op("round", x, decimals=0), np.round(X)),
-        "masked": (pir.op("masked_fill", x, pir.op("bitwise_not", positive), pir.full(9)), np.where(X > 0, X, 9)),
-        "norm": (pir.op("frobenius_norm", x, pir.ints(0, 1), gives=tensor("f32"), keep_dim=False, reduce_all=False), np.linalg.norm(X)),
+        "masked": (
+            pir.op("masked_fill", x, pir.op("bitwise_not", positive), pir.full(9)),
+            np.where(X > 0, X, 9),
+        ),
+        "norm": (
+            pir.op(
+                "frobenius_norm", x, pir.ints(0, 1), gives=tensor("f32"), keep_dim=False, reduce_all=False
+            ),
+            np.linalg.norm(X),
+        ),
         "grid": (pir.many("0.split", [grids], pir.types[grids]["D"])[1], [[0, 1, 2]] * 3),
-        "reversed": (pir.op("strided_slice", x, pir.ints(2**31 - 1), pir.ints(-(2**31)), pir.ints(-1), axes=[1]), X[:, ::-1]),
+        "reversed": (
+            pir.op("strided_slice", x, pir.ints(2**31 - 1), pir.ints(-(2**31)), pir.ints(-1), axes=[1]),
+            X[:, ::-1],
+        ),
         "edited": (edited, np.where([0, 1, 0], 7, X)),
         "large": (pir.op("full_like", line, pir.full(2**40 + 1, "i64"), dtype="int64"), [2**40 + 1] * 3),
-        "clipped": (pir.op("clip", x, pir.full(-1), pir.op("mean", x, pir.ints(), gives=tensor("f32"))), X.clip(-1, X.mean())),
+        "clipped": (
+            pir.op("clip", x, pir.full(-1), pir.op("mean", x, pir.ints(), gives=tensor("f32"))),
+            X.clip(-1, X.mean()),
+        ),
     }
-    got = run(oarlock, tmp_path, pir.save(tmp_path / "m", **{name: value for name, (value, _) in outputs.items()}), *mode)
+    got = run(
+        oarlock,
+        tmp_path,
+        pir.save(tmp_path / "m", **{name: value for name, (value, _) in outputs.items()}),
+        *mode,
+    )
     for name, (_, expected) in outputs.items():
         np.testing.assert_allclose(got[name], expected, rtol=1e-6, err_msg=name)
     assert got["large"][0] == 2**40 + 1
@@ -118,13 +162,22 @@ def test_a_pruned_job_scores_as_the_job_does(oarlock, tmp_path, job):
     data = ["--data", job / "eval.txt", "--feed_desc", job / "data_feed.prototxt", "--fetch", "chances"]
     oarlock("run", job / "test_program", "--params", "trained", *data, "--output", "job.npz")
     oarlock("run", "model", *data, "--use_slots", "dense,slot0,slot1,slot2", "--output", "model.npz")
-    np.testing.assert_array_equal(np.load(tmp_path / "model.npz")["chances"], np.load(tmp_path / "job.npz")["chances"])
+    np.testing.assert_array_equal(
+        np.load(tmp_path / "model.npz")["chances"], np.load(tmp_path / "job.npz")["chances"]
+    )
 
     tail = oarlock("convert", "model", "--feed_vars", "hidden1", "--output", "tail")
     assert "2 parameters\ninputs: hidden1\noutputs: chances" in tail.stdout
-    assert '"slot0"' in oarlock("convert", "model", "--feed_vars", "dense", "--output", "bad", status=1).stderr
-    assert 'no variable "odds"' in oarlock("convert", "model", "--fetch", "odds", "--output", "bad", status=1).stderr
-    assert "has no file for" in oarlock("convert", job, "--fetch", "chances", "--output", "bad", status=1).stderr
+    assert (
+        '"slot0"' in oarlock("convert", "model", "--feed_vars", "dense", "--output", "bad", status=1).stderr
+    )
+    assert (
+        'no variable "odds"'
+        in oarlock("convert", "model", "--fetch", "odds", "--output", "bad", status=1).stderr
+    )
+    assert (
+        "has no file for" in oarlock("convert", job, "--fetch", "chances", "--output", "bad", status=1).stderr
+    )
     assert not (tmp_path / "bad").exists()
 
 
