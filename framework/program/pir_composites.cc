@@ -160,30 +160,12 @@ void Stack(Translator& t, const Op& op) {
   if (t.IsSteady(op.results[0].id)) value.parts = list.parts;
 }
 
-void Unbind(Translator& t, const Op& op) {
-  OpDesc& desc = t.Apply(op, "unbind");
-  desc.attrs["num"] = static_cast<int>(desc.Output("Y").size());
-}
-
 // PIR sums int32 as int64.
 void Sum(Translator& t, const Op& op) {
   const DataType from = t.TypeOf(t.Input(op, 0));
   OpDesc& desc = t.Apply(op, "sum");
   const DataType to = t.TypeOf(desc.OnlyOutput("Out"));
   if (from != to) desc.attrs.insert({{"in_dtype", from}, {"out_dtype", to}});
-}
-
-void FrobeniusNorm(Translator& t, const Op& op) {
-  const std::optional<Attribute>& axes = t.Operand(op, 1).constant;
-  if (!axes) Fail("its axes must be constant");
-  const std::string& out = t.Output(op);
-  const std::string sum =
-      t.Compute("reduce_sum", {{"X", {t.Compute("square", {{"X", {t.Input(op, 0)}}})}}},
-                {{"dim", axes->As<Dims>()},
-                 {"keep_dim", Needed(op, "keep_dim")},
-                 {"reduce_all", Needed(op, "reduce_all")}},
-                t.Temporary(t.Var(out)));
-  t.Compute("sqrt", {{"X", {sum}}}, {}, out);
 }
 
 // Paddle 3 rounds halves to the even number, and our `round` away from zero.
@@ -212,15 +194,6 @@ void Linear(Translator& t, const Op& op) {
       t.Compute("matmul_v2", {{"X", {t.Input(op, 0)}}, {"Y", {t.Input(op, 1)}}},
                 {{"trans_y", Needed(op, "transpose_weight")}}, t.Temporary(t.Var(out)));
   t.Compute("elementwise_add", {{"X", {product}}, {"Y", {t.Input(op, 2)}}}, {}, out);
-}
-
-// Python's &, |, ^ and ~ on bools.
-void Bitwise(Translator& t, const Op& op) {
-  const DataType dtype = t.TypeOf(t.Input(op, 0));
-  Require(dtype == DataType::kBool, "it is translated for bool, but not for ", dtype);
-  const std::string_view name = op.name;
-  const size_t word = name.find('_');
-  t.Apply(op, Cat("logical", name.substr(word, name.find('_', word + 1) - word)));
 }
 
 std::string Expand(Translator& t, const std::string& x, const std::string& shape,
@@ -257,11 +230,6 @@ void Meshgrid(Translator& t, const Op& op) {
   }
 }
 
-void ChannelShuffle(Translator& t, const Op& op) {
-  Require(Needed(op, "data_format").SameValue("NCHW"), "it is translated for NCHW only");
-  t.Apply(op, "channel_shuffle");
-}
-
 // list[i], where a negative i counts from the end.
 void ArrayItem(Translator& t, const Op& op) {
   const std::string& array = t.Input(op, 0);
@@ -289,15 +257,9 @@ Translation FindComposite(const std::string& name) {
       {"arange", &Arange},
       {"assign_out", &AssignOut},
       {"assign_value", &AssignValue},
-      {"bitwise_and", &Bitwise},
-      {"bitwise_not", &Bitwise},
-      {"bitwise_or", &Bitwise},
-      {"bitwise_xor", &Bitwise},
       {"cast", &Cast},
-      {"channel_shuffle", &ChannelShuffle},
       {"clip", &Clip},
       {"create_array", &CreateArray},
-      {"frobenius_norm", &FrobeniusNorm},
       {"full", &Full},
       {"full_int_array", &FullIntArray},
       {"full_like", &FullLike},
@@ -313,7 +275,6 @@ Translation FindComposite(const std::string& name) {
       {"stack", &Stack},
       {"strided_slice", &StridedSlice},
       {"sum", &Sum},
-      {"unbind", &Unbind},
       {"while", &TranslateWhile}};
   const auto found = kComposites.find(name);
   return found == kComposites.end() ? nullptr : found->second;

@@ -186,9 +186,10 @@ std::unique_ptr<BatchReader> OpenGraph(const FeedDesc& desc, const Names& files,
   GraphSettings settings = GraphSettings::Parse(desc);
   RequireSlots(desc, settings);
   Require(options.sample_rate == 1 && !options.merge_pages && !options.merge_by_id &&
-              options.files_per_pass == 0 && desc.parser_library.empty() &&
-              desc.Outputs().size() == desc.UsedSlots().size(),
-          "a graph is read whole, with no sampling or merging of rows, no passes over some of its "
+              options.files_per_pass == 0 && options.shuffled_slots.empty() &&
+              desc.parser_library.empty() && desc.Outputs().size() == desc.UsedSlots().size(),
+          "a graph is read whole, with no sampling, merging or slot shuffle, no passes over some "
+          "of its "
           "files and no parser plug-in");
   return std::make_unique<GraphBatchReader>(desc, std::move(settings), files, options, pass);
 }
