@@ -53,7 +53,8 @@ inline constexpr char kRunFlags[] = " threads seed check_nan_inf profile ";
 inline constexpr char kDataFlags[] =
     " data feed_desc batch_size use_slots max_bad_rows rejected allow_exec parse_ins_id"
     " parse_content parse_logkey in_memory files_per_pass shuffle shuffle_buffer sample_rate"
-    " shuffle_slots merge_by_id merge_size merge_pages pages_by_search_id pv_batch_size ";
+    " shuffle_slots merge_by_id merge_size merge_pages pages_by_search_id pv_batch_size"
+    " dump_walks ";
 
 Command RunCommand();
 Command TrainCommand();

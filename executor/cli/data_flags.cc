@@ -30,6 +30,7 @@ DEFINE_int32(merge_size, 2, "the rows that must share an id; 0 for any number");
 DEFINE_bool(merge_pages, false, "batch page views: the rows that share a search id");
 DEFINE_bool(pages_by_search_id, true, "if false, each row is a page");
 DEFINE_int32(pv_batch_size, 0, "pages in a batch; by default the descriptor's");
+DEFINE_string(dump_walks, "", "with a graph_config, write the first epoch's walks to this file");
 
 namespace oarlock::cli {
 namespace {
@@ -100,6 +101,7 @@ DataOptions DataOptionsFor(const RunOptions& options, DataUse use) {
   if (use == DataUse::kEvaluation) return data;
   data.sample_rate = FLAGS_sample_rate;
   data.shuffle = FLAGS_shuffle;
+  data.walk_dump = FLAGS_dump_walks;
   data.shuffle_buffer = FLAGS_shuffle_buffer;
   data.shuffled_slots = Items(FLAGS_shuffle_slots);
   return data;

@@ -54,6 +54,7 @@ struct DataOptions {
   bool pages_by_search_id = true;  // else each row is a page
   int64_t merge_size = 2;          // 0 for any
   std::string device = "cpu";      // with any other, files are parsed in the background
+  std::string walk_dump;           // the file for the walks of a graph in pass 0
 };
 
 // It stands alone: it may be used on any thread, and after its reader has moved on.

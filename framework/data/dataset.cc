@@ -169,6 +169,8 @@ std::unique_ptr<RecordReader> Dataset::ReadRecords(uint64_t pass, Phase phase) {
 }
 
 std::unique_ptr<BatchReader> Dataset::Read(uint64_t pass, Phase phase) {
+  Require(spec_->options.walk_dump.empty() || !spec_->desc.graph_config.empty(),
+          "there are no walks to dump, since the descriptor has no graph_config");
   if (spec_->desc.graph_config.empty()) return ReadRecords(pass, phase);
   Require(GraphReader() != nullptr, "graph_config is not implemented");
   return GraphReader()(spec_->desc, spec_->files, spec_->options, pass);

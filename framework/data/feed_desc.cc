@@ -178,8 +178,13 @@ FeedDesc ParseFeedDesc(std::string_view bytes) {
   desc.line_is_batch = from.input_type() == 1;
   DecodeText(from, desc);
   DecodePages(from, desc);
-  if (!from.graph_config().meta_path().empty())
-    desc.graph_config = from.graph_config().SerializeAsString();
+  if (!from.graph_config().meta_path().empty()) {
+    proto::GraphConfig& graph = *from.mutable_graph_config();
+    if (graph.has_batch_size()) desc.batch_size = graph.batch_size();
+    Require(desc.batch_size > 0, "batch_size must be positive, but is ", desc.batch_size);
+    graph.clear_batch_size();
+    desc.graph_config = graph.SerializeAsString();
+  }
   std::set<std::string> names;
   for (const proto::Slot& slot : from.multi_slot_desc().slots()) {
     Require(names.insert(slot.name()).second, "slot ", Quoted(slot.name()), " is listed twice");
