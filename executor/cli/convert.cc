@@ -1,4 +1,4 @@
-#include "executor/cli/command.h"
+#include "executor/cli/convert_data.h"
 #include "executor/runtime/inference_model.h"
 #include "executor/runtime/model.h"
 #include "framework/program/model_files.h"
@@ -51,6 +51,7 @@ void ConvertModel(const Path& source, const Path& output) {
 }
 
 void Convert(Invocation& invocation) {
+  if (!FLAGS_data.empty()) return ConvertData(invocation);
   RequireUsage(!invocation.argument.empty(), "convert needs a MODEL");
   RequireUsage(!FLAGS_output.empty(), "convert needs --output");
   ConvertModel(invocation.argument, FLAGS_output);
@@ -64,7 +65,7 @@ Command ConvertCommand() {
           "Writes a model in another layout.",
           "--output is a folder for a model with its parameters, or a .pdmodel or .pbtxt file for\n"
           "the program alone. --fetch and --feed_vars prune a job or a model for inference.",
-          "output layout params fetch feed_vars",
+          "output layout params fetch feed_vars" + kConvertDataFlags,
           &Convert};
 }
 
