@@ -37,7 +37,10 @@ def descriptor(path: Path, settings: str = "", rule: str = "") -> None:
 
 def write_data(folder: Path, repeats: int) -> None:
     draw = random.Random(0)
-    rows = [[[draw.randrange(2_000_000) for _ in range(draw.randint(1, 5))] for _ in range(SLOTS)] for _ in range(DISTINCT_ROWS)]
+    rows = [
+        [[draw.randrange(2_000_000) for _ in range(draw.randint(1, 5))] for _ in range(SLOTS)]
+        for _ in range(DISTINCT_ROWS)
+    ]
 
     def lines(spell: Callable[[Row], str]) -> bytes:
         return "".join(spell(row) + "\n" for row in rows).encode()
@@ -45,14 +48,19 @@ def write_data(folder: Path, repeats: int) -> None:
     forms = {
         "text": lines(multislot),
         "gzip": gzip.compress(lines(multislot), 1),
-        "pairs": lines(lambda row: " ".join(f"s{slot}:{value}" for slot, ids in enumerate(row) for value in ids)),
+        "pairs": lines(
+            lambda row: " ".join(f"s{slot}:{value}" for slot, ids in enumerate(row) for value in ids)
+        ),
         "table": lines(lambda row: "\t".join(",".join(map(str, ids)) for ids in row)),
         "instant": b"".join(map(instant, rows)),
     }
     for name, content in forms.items():
         (folder / name).write_bytes(content * repeats)
     # Each instance id is on two rows, which fill different slots. A page has four rows.
-    halves = [multislot([ids if slot % 2 == i % 2 else [] for slot, ids in enumerate(row)]) for i, row in enumerate(rows)]
+    halves = [
+        multislot([ids if slot % 2 == i % 2 else [] for slot, ids in enumerate(row)])
+        for i, row in enumerate(rows)
+    ]
     with (folder / "keyed").open("w") as file:
         for i in range(repeats * DISTINCT_ROWS):
             file.write(f"1 id{i // 2} 1 {0xDE01 + i % 3:016x}{i // 4:016x} {halves[i % DISTINCT_ROWS]}\n")
@@ -88,7 +96,9 @@ CASES = {
 
 
 def seconds(oarlock: Path, folder: Path, words: list[str]) -> float:
-    subprocess.run([str(oarlock), *words, "--report", "report.json"], cwd=folder, check=True, capture_output=True)
+    subprocess.run(
+        [str(oarlock), *words, "--report", "report.json"], cwd=folder, check=True, capture_output=True
+    )
     return float(json.loads((folder / "report.json").read_text())["seconds"])
 
 
@@ -107,13 +117,17 @@ def main(oarlock: Path) -> None:
             write_data(folder, repeats)
             for name, words in CASES.items():
                 if (folder / words[2]).exists():
-                    times.setdefault(name, []).append(min(seconds(oarlock, folder, words) for _ in range(RUNS)))
+                    times.setdefault(name, []).append(
+                        min(seconds(oarlock, folder, words) for _ in range(RUNS))
+                    )
         megabytes = (folder / "text").stat().st_size / 1e6
     small_rows, rows = (repeats * DISTINCT_ROWS for repeats in REPEATS)
     print(f"The best of {RUNS} runs. {rows} rows are {megabytes:.0f} MB of MultiSlot text.")
     print(f"{'':20} {f'{small_rows} rows':>12} {f'{rows} rows':>12} {'growth':>7} {'rows/s':>10}")
     for name, (small, large) in times.items():
-        print(f"{name:20} {1e3 * small:9.1f} ms {1e3 * large:9.1f} ms {large / small:6.1f}x {rows / large:10.0f}")
+        print(
+            f"{name:20} {1e3 * small:9.1f} ms {1e3 * large:9.1f} ms {large / small:6.1f}x {rows / large:10.0f}"
+        )
 
 
 if __name__ == "__main__":

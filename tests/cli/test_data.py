@@ -15,21 +15,32 @@ IDS = 'type: "uint64"'
 
 
 def describe(path, slots, settings=""):
-    path.write_text(settings + " multi_slot_desc {\n" + "".join(f"slots {{ is_used: true {slot} }}\n" for slot in slots) + "}")
+    path.write_text(
+        settings
+        + " multi_slot_desc {\n"
+        + "".join(f"slots {{ is_used: true {slot} }}\n" for slot in slots)
+        + "}"
+    )
     return path
 
 
 def scan(oarlock, data, desc, *words):
-    return oarlock("scan", "--data", data, *(["--feed_desc", desc] if desc else []), "--report", "r.json", *words).report
+    return oarlock(
+        "scan", "--data", data, *(["--feed_desc", desc] if desc else []), "--report", "r.json", *words
+    ).report
 
 
 def losses(oarlock, job, data, *words):
-    return oarlock("train", job, "--data", data, "--fetch", "loss", "--report", "r.json", *words).report["fetched"]["loss"]
+    return oarlock("train", job, "--data", data, "--fetch", "loss", "--report", "r.json", *words).report[
+        "fetched"
+    ]["loss"]
 
 
 def compile_parser(root, source, output):
     compiler = next((root / ".deps/build/bin").glob("*-linux-gnu-gcc"), "cc")
-    subprocess.run([compiler, "-Wall", "-Werror", "-shared", "-fPIC", "-I", root, source, "-o", output], check=True)
+    subprocess.run(
+        [compiler, "-Wall", "-Werror", "-shared", "-fPIC", "-I", root, source, "-o", output], check=True
+    )
 
 
 def test_every_source_gives_the_same_rows(oarlock, job, root, tmp_path):
@@ -49,7 +60,10 @@ def test_every_source_gives_the_same_rows(oarlock, job, root, tmp_path):
     assert losses(oarlock, job, "parts", "--in_memory") == expected
     command = [root / "build/oarlock", "train", job, "--data", "-", "--epochs", "2"]
     assert b"--in_memory" in subprocess.run(command, input=text, capture_output=True).stderr
-    assert subprocess.run([*command, "--in_memory"], input=text, capture_output=True).stderr.count(b"700 used") == 2
+    assert (
+        subprocess.run([*command, "--in_memory"], input=text, capture_output=True).stderr.count(b"700 used")
+        == 2
+    )
 
 
 def test_the_frozen_dataset_of_version_1_opens(oarlock, root, tmp_path):
@@ -63,12 +77,31 @@ def test_the_frozen_dataset_of_version_1_opens(oarlock, root, tmp_path):
 def test_scan_lists_bad_rows_files_and_ids(oarlock, tmp_path):
     (tmp_path / "a").write_text("2 4 7\nbad\n1 4\n")
     desc = describe(tmp_path / "d", [f'name: "u" {IDS}'])
-    words = ["--max_bad_rows", 1, "--rejected", "bad.tsv", "--in_memory", "--ids_output", "ids", "--shards", 2]
+    words = [
+        "--max_bad_rows",
+        1,
+        "--rejected",
+        "bad.tsv",
+        "--in_memory",
+        "--ids_output",
+        "ids",
+        "--shards",
+        2,
+    ]
     done = oarlock("scan", "--data", "a", "--feed_desc", desc, "--report", "r.json", *words)
     assert done.stdout.startswith('a:2: slot "u"')
     assert re.fullmatch(r'a:2\tslot "u".*\tbad\n', (tmp_path / "bad.tsv").read_text())
-    assert [done.report["slots"]["u"][key] for key in ("values", "distinct", "least", "greatest")] == [3, 2, 4, 7]
-    assert (done.report["held_ids"], done.report["files"][0]["rows"], done.report["files"][0]["rejected"]) == (3, 3, 1)
+    assert [done.report["slots"]["u"][key] for key in ("values", "distinct", "least", "greatest")] == [
+        3,
+        2,
+        4,
+        7,
+    ]
+    assert (
+        done.report["held_ids"],
+        done.report["files"][0]["rows"],
+        done.report["files"][0]["rejected"],
+    ) == (3, 3, 1)
     assert [path.read_text() for path in sorted((tmp_path / "ids").iterdir())] == ["4\n", "7\n"]
 
 
@@ -102,7 +135,17 @@ def test_a_parser_of_whole_files_that_fails_at_row_5_fails_the_job_once(oarlock,
     (tmp_path / "short").write_text("abc")
     (tmp_path / "long").write_text("abcdefg")
     assert scan(oarlock, "short,short", desc, "--allow_exec")["rows"]["used"] == 6
-    words = ["--data", "long", "--feed_desc", desc, "--allow_exec", "--max_bad_rows", 9, "--output", "out.txt"]
+    words = [
+        "--data",
+        "long",
+        "--feed_desc",
+        desc,
+        "--allow_exec",
+        "--max_bad_rows",
+        9,
+        "--output",
+        "out.txt",
+    ]
     assert re.search("long:5: the parser .* failed: out of luck", oarlock("convert", *words, status=1).stderr)
     assert not (tmp_path / "out.txt").exists()
 
@@ -121,8 +164,20 @@ def test_a_run_ends_without_waiting_for_its_input(root, job, tmp_path, device, q
         "step fails": ("yes 1 0 4 1 2 3 4 1 1 1 500 1 1 | head -n 256 || true", "holds 500"),
         "interrupt": ("true", "interrupted"),
     }[ending]
-    (tmp_path / "d").write_text(f'pipe_command: "{rows}; echo $$ > pid; {middle}; {rest}"\n' + (job / FEED).read_text())
-    words = ["--feed_desc", "d", "--allow_exec", "--device", device, "--dump", "out", "--dump_fields", "label"]
+    (tmp_path / "d").write_text(
+        f'pipe_command: "{rows}; echo $$ > pid; {middle}; {rest}"\n' + (job / FEED).read_text()
+    )
+    words = [
+        "--feed_desc",
+        "d",
+        "--allow_exec",
+        "--device",
+        device,
+        "--dump",
+        "out",
+        "--dump_fields",
+        "label",
+    ]
     command = [root / "build/oarlock", "train", job, "--data", job / "eval.txt", "--threads", "1", *words]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         try:
@@ -143,7 +198,16 @@ def test_a_run_ends_without_waiting_for_its_input(root, job, tmp_path, device, q
 def test_batches_reach_the_device_whole_and_in_order(oarlock, job, tmp_path):
     wide = "1 0 4 1 2 3 4 2 18446744073709551615 4294967296 0 1 4294967295\n"
     (tmp_path / "a").write_text((job / "eval.txt").read_text() + wide)
-    words = ["run", job / "test_program", "--data", "a", "--fetch", "label,dense,slot0,slot1,slot2", "--batch_size", 7]
+    words = [
+        "run",
+        job / "test_program",
+        "--data",
+        "a",
+        "--fetch",
+        "label,dense,slot0,slot1,slot2",
+        "--batch_size",
+        7,
+    ]
     oarlock(*words, "--output", "cpu.tsv")
     oarlock(*words, "--output", "sim.tsv", "--device", "sim")
     assert (tmp_path / "sim.tsv").read_text() == (tmp_path / "cpu.tsv").read_text()
@@ -152,7 +216,19 @@ def test_batches_reach_the_device_whole_and_in_order(oarlock, job, tmp_path):
 
 def test_shuffles_are_seeded_and_differ_by_epoch(oarlock, job, tmp_path):
     def places(*words):
-        oarlock("train", job, "--data", job / "eval.txt", "--epochs", 2, "--dump", "d", "--dump_fields", "chances", *words)
+        oarlock(
+            "train",
+            job,
+            "--data",
+            job / "eval.txt",
+            "--epochs",
+            2,
+            "--dump",
+            "d",
+            "--dump_fields",
+            "chances",
+            *words,
+        )
         return [line.split("\t")[0] for line in (tmp_path / "d").read_text().splitlines()]
 
     shuffled = places("--shuffle")
@@ -163,8 +239,19 @@ def test_shuffles_are_seeded_and_differ_by_epoch(oarlock, job, tmp_path):
 def test_join_and_update_phases_share_one_scope(oarlock, job, tmp_path):
     lines = (job / "eval.txt").read_text().splitlines()
     for name in "ab":
-        (tmp_path / name).write_text("".join(f"1 id{i} 1 c{i} 1 {0xDE01:016x}{i % 100:016x} {x}\n" for i, x in enumerate(lines)))
-    words = ["--parse_ins_id", "--parse_content", "--parse_logkey", "--merge_pages", "--pv_batch_size", 50, "--fetch", "loss"]
+        (tmp_path / name).write_text(
+            "".join(f"1 id{i} 1 c{i} 1 {0xDE01:016x}{i % 100:016x} {x}\n" for i, x in enumerate(lines))
+        )
+    words = [
+        "--parse_ins_id",
+        "--parse_content",
+        "--parse_logkey",
+        "--merge_pages",
+        "--pv_batch_size",
+        50,
+        "--fetch",
+        "loss",
+    ]
     words += ["--report", "r.json", "--dump", "dump", "--dump_fields", "label"]
     report = oarlock("train", job, "--update", job, "--data", "a,b", "--files_per_pass", 1, *words).report
     join, update = report["fetched"]["loss"], report["update_fetched"]["loss"]
@@ -176,11 +263,18 @@ def test_join_and_update_phases_share_one_scope(oarlock, job, tmp_path):
 
 def test_rank_slots_finds_the_slot_that_decides(oarlock, job, tmp_path):
     ids = np.random.default_rng(0).integers(0, 10, (2000, 3))
-    (tmp_path / "a").write_text("".join(f"1 {b % 2} 4 0 0 0 0 1 {a} 1 {b + 10} 1 {c + 20}\n" for a, b, c in ids))
+    (tmp_path / "a").write_text(
+        "".join(f"1 {b % 2} 4 0 0 0 0 1 {a} 1 {b + 10} 1 {c + 20}\n" for a, b, c in ids)
+    )
     oarlock("train", job, "--data", "a", "--epochs", 3, "--save", "p")
     words = ["--params", "p", "--data", "a", "--slots", "slot0,slot1,dense", "--report", "r.json"]
     lost = oarlock("rank_slots", job, *words).report["auc_lost"]
-    assert next(iter(lost)) == "slot1" and lost["slot1"] > 0.4 and abs(lost["slot0"]) < 0.05 and lost["dense"] == 0
+    assert (
+        next(iter(lost)) == "slot1"
+        and lost["slot1"] > 0.4
+        and abs(lost["slot0"]) < 0.05
+        and lost["dense"] == 0
+    )
 
 
 def test_the_commands_in_the_manual_run(root, job, tmp_path):
@@ -191,7 +285,9 @@ def test_the_commands_in_the_manual_run(root, job, tmp_path):
     assert len(blocks) > 3
     environment = {**os.environ, "PATH": f"{root / 'build'}:{os.environ['PATH']}"}
     compiler = next((root / ".deps/build/bin").glob("*-linux-gnu-gcc"), "command cc")
-    script = f'cc() {{ {compiler} "$@"; }}\n' + "".join(block for block in blocks if "example_job.py" not in block)
+    script = f'cc() {{ {compiler} "$@"; }}\n' + "".join(
+        block for block in blocks if "example_job.py" not in block
+    )
     subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, check=True)
 
 
@@ -203,17 +299,27 @@ def criteo_slots(label, dense, sparse):
 
 @pytest.mark.parametrize(
     ("file", "rows"),
-    [("criteo_raw_1k/train.txt", 1000), ("criteo_paddlerec/raw_part-0.tsv", 100), ("criteo_paddlerec/dnn_slot_feasign.txt", 80)],
+    [
+        ("criteo_raw_1k/train.txt", 1000),
+        ("criteo_paddlerec/raw_part-0.tsv", 100),
+        ("criteo_paddlerec/dnn_slot_feasign.txt", 80),
+    ],
 )
 def test_real_criteo_files_train_as_they_are(oarlock, shared, tmp_path, file, rows):
-    write(tmp_path / "job", Sizes(slots=26, dense=13, table_rows=5000, hidden=32, batch=20, rows=0, eval_rows=0))
+    write(
+        tmp_path / "job", Sizes(slots=26, dense=13, table_rows=5000, hidden=32, batch=20, rows=0, eval_rows=0)
+    )
     if "feasign" in file:
         slots = criteo_slots('source: "click"', 'source: "dense_feature"', 'source: "{}" hash_buckets: 5000')
     else:
         slots = criteo_slots("", 'missing: "0" log: true', "hash_buckets: 5000")
-    describe(tmp_path / "job" / FEED, slots, 'format: "slot:value"' if "feasign" in file else 'format: "table"')
+    describe(
+        tmp_path / "job" / FEED, slots, 'format: "slot:value"' if "feasign" in file else 'format: "table"'
+    )
     data = shared / "corpus" / file
-    report = oarlock("train", "job", "--data", data, "--eval", data, "--epochs", 20, "--report", "r.json").report
+    report = oarlock(
+        "train", "job", "--data", data, "--eval", data, "--epochs", 20, "--report", "r.json"
+    ).report
     assert report["rows"]["read"] == report["rows"]["used"] == 20 * rows
     assert report["eval"][-1]["auc"] > 0.9
 
@@ -231,7 +337,9 @@ def test_other_real_files_are_read_as_they_are(oarlock, shared, tmp_path):
         expected = {}
         for word in data.read_text().split():
             expected.setdefault(word.split(":")[1], set()).add(int(word.split(":")[0]))
-        desc = describe(tmp_path / "d", [f'name: "{name}" {IDS}' for name in expected], 'format: "value:slot"')
+        desc = describe(
+            tmp_path / "d", [f'name: "{name}" {IDS}' for name in expected], 'format: "value:slot"'
+        )
         found = scan(oarlock, data, desc, "--distinct")["slots"]
         assert {name: (slot["distinct"], slot["greatest"]) for name, slot in found.items()} == {
             name: (len(ids), max(ids)) for name, ids in expected.items()

@@ -14,7 +14,9 @@ def saved(folder):
 
 
 def test_it_learns_and_accounts_for_every_row(oarlock, job):
-    done = train(oarlock, job, "--epochs", 3, "--eval", job / "eval.txt", "--fetch", "loss", "--report", "r.json")
+    done = train(
+        oarlock, job, "--epochs", 3, "--eval", job / "eval.txt", "--fetch", "loss", "--report", "r.json"
+    )
     assert done.report["rows"] == {"read": 9000, "used": 9000, "rejected": 0, "sampled_out": 0}
     assert done.report["steps"] == len(done.report["fetched"]["loss"]) == 3 * 24
     assert done.report["eval"][-1]["auc"] > 0.65
@@ -30,7 +32,15 @@ def test_the_same_seed_gives_the_same_bits_and_evaluation_changes_nothing(oarloc
 
 
 @pytest.mark.parametrize(
-    "flag", ["--passes=false", "--threads=1", "--disable_library=onednn", "--device=sim", "--device=sim:1", "--check_nan_inf"]
+    "flag",
+    [
+        "--passes=false",
+        "--threads=1",
+        "--disable_library=onednn",
+        "--device=sim",
+        "--device=sim:1",
+        "--check_nan_inf",
+    ],
 )
 def test_every_configuration_gives_the_same_losses(oarlock, job, flag):
     def losses(*words):
@@ -40,8 +50,19 @@ def test_every_configuration_gives_the_same_losses(oarlock, job, flag):
 
 
 def test_eval_scores_are_those_of_the_rows_that_run_writes(oarlock, job, tmp_path):
-    scores = train(oarlock, job, "--eval", job / "eval.txt", "--save", "p", "--report", "r.json").report["eval"][0]
-    words = ["run", job / "test_program", "--params", "p", "--data", job / "eval.txt", "--fetch", "chances,label,slot0"]
+    scores = train(oarlock, job, "--eval", job / "eval.txt", "--save", "p", "--report", "r.json").report[
+        "eval"
+    ][0]
+    words = [
+        "run",
+        job / "test_program",
+        "--params",
+        "p",
+        "--data",
+        job / "eval.txt",
+        "--fetch",
+        "chances,label,slot0",
+    ]
     oarlock(*words, "--output", "out.npz")
     out = np.load(tmp_path / "out.npz")
     chance, click = out["chances"][:, 1], out["label"][:, 0] == 1
@@ -60,7 +81,9 @@ def test_a_bad_row_stops_the_job_and_nothing_is_saved(oarlock, job, tmp_path):
     done = oarlock("train", job, "--data", "bad.txt", "--save", "p", "--report", "r.json", status=1)
     assert 'bad.txt:3001: slot "dense"' in done.stderr
     assert [path.name for path in tmp_path.iterdir()] == ["bad.txt"]
-    rows = oarlock("train", job, "--data", "bad.txt", "--max_bad_rows", 1, "--report", "r.json").report["rows"]
+    rows = oarlock("train", job, "--data", "bad.txt", "--max_bad_rows", 1, "--report", "r.json").report[
+        "rows"
+    ]
     assert (rows["read"], rows["rejected"]) == (3001, 1)
 
 
