@@ -125,9 +125,8 @@ def main(oarlock: Path) -> None:
     print(f"The best of {RUNS} runs. {rows} rows are {megabytes:.0f} MB of MultiSlot text.")
     print(f"{'':20} {f'{small_rows} rows':>12} {f'{rows} rows':>12} {'growth':>7} {'rows/s':>10}")
     for name, (small, large) in times.items():
-        print(
-            f"{name:20} {1e3 * small:9.1f} ms {1e3 * large:9.1f} ms {large / small:6.1f}x {rows / large:10.0f}"
-        )
+        rate = rows / large
+        print(f"{name:20} {1e3 * small:9.1f} ms {1e3 * large:9.1f} ms {large / small:6.1f}x {rate:10.0f}")
 
 
 if __name__ == "__main__":

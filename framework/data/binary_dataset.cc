@@ -61,7 +61,7 @@ bool IsSound(const PackedColumn& column, const RecordChunk& chunk) {
       column.offsets_at + (chunk.rows + 1) * column.offset_bytes > room) {
     return false;
   }
-  const ColumnView view(column, chunk.bytes.data());
+  const ColumnView view(column, chunk.bytes.begin());
   int64_t falls = 0;
   int64_t last = 0;
   for (int64_t row = 0; column.offset_bytes > 0 && row <= chunk.rows; ++row) {

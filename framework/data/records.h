@@ -90,7 +90,7 @@ struct RecordChunk {
   std::vector<char> storage;
   std::shared_ptr<const void> mapping;
 
-  ColumnView column(size_t index) const { return {columns[index], bytes.data()}; }
+  ColumnView column(size_t index) const { return {columns[index], bytes.begin()}; }
 };
 
 using SharedChunk = std::shared_ptr<const RecordChunk>;

@@ -20,6 +20,7 @@ constexpr int64_t kAlignedWords = 64;  // what cuBLAS and cuDNN may assume of a 
 struct Parcel {
   void Pack() {
     std::vector<Tensor*> pointers;
+    pointers.reserve(tensors.size());
     for (Tensor& tensor : tensors) pointers.push_back(&tensor);
     batch->Fill(pointers);
     table.clear();

@@ -118,7 +118,8 @@ def test_the_example_parser_needs_permission_and_rejects_rows(oarlock, root, tmp
 
 def test_a_parser_of_whole_files_that_fails_at_row_5_fails_the_job_once(oarlock, root, tmp_path):
     (tmp_path / "p.c").write_text("""#include "framework/data/parser_abi.h"
-        static const char* Parse(void* state, const char* name, const char* bytes, size_t size, OarlockRows* rows) {
+        static const char* Parse(void* state, const char* name, const char* bytes, size_t size,
+                                 OarlockRows* rows) {
           for (uint64_t i = 0; i < size; ++i) {
             if (i == 4) return "out of luck";
             rows->add_ids(rows, 0, &i, 1);
