@@ -1,6 +1,7 @@
 #include <map>
 #include <set>
 
+#include "framework/base/parallel.h"
 #include "framework/data/dataset.h"
 #include "tests/expectations.h"
 
