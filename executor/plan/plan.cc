@@ -63,11 +63,6 @@ std::unique_ptr<Frame> Plan::NewFrame(Worker& worker, Scope& scope) const {
         continue;
       }
       if (variable == nullptr) variable = &scope.Local(slot.name);
-      if (slot.kind == SlotInfo::kRead && variable->has_tensor()) {
-        const Place place = PlaceFor(slot.prototype, worker);
-        if (variable->tensor().place().on_host() != place.on_host())
-          *variable = variable->CopyTo(place);
-      }
     }
     if (slot.buffer >= 0) {
       std::shared_ptr<Buffer>& buffer = buffers[slot.buffer];
@@ -77,8 +72,18 @@ std::unique_ptr<Frame> Plan::NewFrame(Worker& worker, Scope& scope) const {
     frame->Bind(i, variable);
   }
   Require(absent.empty(), "no value was loaded or initialised for ", Join(absent));
+  PlaceParameters(*frame);
   RunSteps(constant_steps_, *frame);
   return frame;
+}
+
+void Plan::PlaceParameters(Frame& frame) const {
+  for (int i = 0; i < std::ssize(slots_); ++i) {
+    if (slots_[i].kind != SlotInfo::kRead || !frame.variable({i}).has_tensor()) continue;
+    const Place place = PlaceFor(slots_[i].prototype, frame.worker());
+    if (frame.tensor({i}).place().on_host() != place.on_host())
+      frame.mutable_variable({i}) = frame.variable({i}).CopyTo(place);
+  }
 }
 
 void Plan::RunSteps(const std::vector<Step>& steps, Frame& frame) {

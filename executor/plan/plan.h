@@ -50,6 +50,8 @@ class Plan final : public Block {
   // with all those that have no value.
   std::unique_ptr<Frame> NewFrame(Worker& worker, Scope& scope) const;
   std::unique_ptr<Frame> NewFrame(Worker& worker) const override;
+  // Moves any that were replaced since.
+  void PlaceParameters(Frame& frame) const;
   void Run(Frame& frame) const override { RunSteps(steps_, frame); }
 
   const std::vector<Slot>& inputs() const override { return inputs_; }
@@ -58,6 +60,8 @@ class Plan final : public Block {
   const std::string& Name(Slot slot) const { return slots_[slot.index].name; }
   // The persistable variables that it reads.
   Names Parameters() const;
+
+  Purpose purpose() const { return purpose_; }
 
   // These run once, when a frame is made.
   const std::vector<Step>& constant_steps() const { return constant_steps_; }
@@ -82,6 +86,7 @@ class Plan final : public Block {
 
   static void RunSteps(const std::vector<Step>& steps, Frame& frame);
 
+  Purpose purpose_ = Purpose::kRun;
   std::vector<Step> constant_steps_;
   std::vector<Step> steps_;
   std::vector<SlotInfo> slots_;

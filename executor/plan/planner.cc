@@ -52,6 +52,7 @@ class Planner {
     FindLifetimes();
     UpdateInPlace();
     const std::vector<bool> constant = FindConstantSteps();
+    plan_->purpose_ = target_.purpose;
     plan_->slots_.resize(graph_.values.size());
     AssignBuffers();
     for (ValueId id : graph_.inputs) plan_->inputs_.push_back(Bind(id));

@@ -110,7 +110,9 @@ void Executor::Run(const std::shared_ptr<const Plan>& plan, const NamedVariables
   Require(feeds.size() == plan->inputs().size(), "the plan takes ", plan->inputs().size(),
           " feeds, not ", feeds.size());
   worker_.run = bound.runs;
-  worker_.device.BeginRun();
+  for (Context* context : {&worker_.host, &worker_.device})
+    context->BeginRun(plan->purpose() < Purpose::kRun);
+  if (device_) plan->PlaceParameters(*bound.frame);
   try {
     auto slot = plan->inputs().begin();
     for (const auto& [name, feed] : feeds) {

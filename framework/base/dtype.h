@@ -25,8 +25,8 @@ enum class DataType : int8_t {
 };
 
 inline constexpr DataType kDataTypes[] = {
-    DataType::kBool,    DataType::kInt8,     DataType::kUInt8,   DataType::kInt16,
-    DataType::kInt32,   DataType::kInt64,    DataType::kFloat16, DataType::kBFloat16,
+    DataType::kBool,    DataType::kInt8,   DataType::kUInt8,   DataType::kInt16,
+    DataType::kInt32,   DataType::kInt64,  DataType::kFloat16, DataType::kBFloat16,
     DataType::kFloat32, DataType::kFloat64};
 
 // Calls visit(T{}) with the C++ type of `dtype`, which must not be kNone.

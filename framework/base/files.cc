@@ -100,7 +100,8 @@ std::string ReadFile(const Path& path) {
   const bool too_large = fs::is_regular_file(path) && fs::file_size(path) >= kLimit;
   std::string bytes;
   for (size_t got = kStep; got == kStep;) {
-    Require(!too_large && bytes.size() < kLimit, path.string(), " is larger than the limit of 2 GiB");
+    Require(!too_large && bytes.size() < kLimit, path.string(),
+            " is larger than the limit of 2 GiB");
     bytes.resize(bytes.size() + kStep);
     got = file.Read(bytes.data() + bytes.size() - kStep, kStep);
     bytes.resize(bytes.size() - kStep + got);
@@ -147,7 +148,8 @@ void WriteFolderAtomically(const Path& path, FunctionRef<void(const Path&)> writ
   if (!fs::exists(target)) {
     fs::rename(draft, target);
   } else if (renameat2(AT_FDCWD, draft.c_str(), AT_FDCWD, target.c_str(), RENAME_EXCHANGE) != 0) {
-    // Network file systems cannot exchange; there the old folder stays whole until the new one is in.
+    // Network file systems cannot exchange; there the old folder stays whole until the new one is
+    // in.
     Require(errno == EINVAL, "cannot replace ", path.string(), ": ", LastError());
     const Path old = Beside(target, "previous");
     fs::rename(target, old);

@@ -8,6 +8,7 @@
 namespace oarlock {
 
 // `what` names the expected content in errors, as in "a ProgramDesc".
-void ParseMessage(std::string_view bytes, std::string_view what, google::protobuf::Message& message);
+void ParseMessage(std::string_view bytes, std::string_view what,
+                  google::protobuf::Message& message);
 
 }  // namespace oarlock

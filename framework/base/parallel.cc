@@ -95,7 +95,9 @@ void ParallelTasks(int64_t count, FunctionRef<void(int64_t)> task) {
 
 void ParallelRanges(int64_t count, int64_t parts, FunctionRef<void(int64_t, int64_t)> body) {
   parts = std::min<int64_t>(parts, Threads());
-  const auto bound = [&](int64_t part) { return count / parts * part + std::min(part, count % parts); };
+  const auto bound = [&](int64_t part) {
+    return count / parts * part + std::min(part, count % parts);
+  };
   ParallelTasks(parts, [&](int64_t part) { body(bound(part), bound(part + 1)); });
 }
 

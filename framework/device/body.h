@@ -1,5 +1,6 @@
 // Kernel bodies: small functors that run unchanged on the CPU and on a device. A body is trivially
-// copyable, lives in a named namespace, and holds only numbers and pointers into its place's memory.
+// copyable, lives in a named namespace, and holds only numbers and pointers into its place's
+// memory.
 //
 // For Context::ForEach, a body has
 //   void operator()(int64_t i) const;

@@ -41,7 +41,8 @@ class Buffer {
 
   // A copy of the contents in another arrangement, such as packed weights, named by `key`. `make`
   // fills it on first use, and again only after the buffer was written. Safe from many threads.
-  std::shared_ptr<const Buffer> Derived(const std::string& key, FunctionRef<void(Buffer&)> make) const;
+  std::shared_ptr<const Buffer> Derived(const std::string& key,
+                                        FunctionRef<void(Buffer&)> make) const;
 
  private:
   struct Copy {

@@ -21,7 +21,8 @@ Library ParseLibrary(const std::string& name) {
   Fail(Quoted(name), " is not a kernel library; they are ", Join(kLibraries));
 }
 
-void Context::BeginRun() {
+void Context::BeginRun(bool predicts) {
+  predicts_ = predicts;
   if (mirrored_.empty()) return;
   mirrored_.clear();
   batch_memory_.Reset();

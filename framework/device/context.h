@@ -40,7 +40,10 @@ class Context {
   // The tier that the planner chose for this step.
   Library library() const { return library_; }
 
-  void BeginRun();
+  // Whether weights are expected to stay as they are, so that packing them pays.
+  bool predicts() const { return predicts_; }
+
+  void BeginRun(bool predicts);
   void BeginStep(Library library) {
     library_ = library;
     scratch_.Reset();
@@ -107,7 +110,8 @@ class Context {
   void Launch(int64_t count, int64_t cost, Body body) {
     static_assert(std::is_trivially_copyable_v<Body>);
     if (device_ == nullptr) [[likely]] {
-      ParallelFor(count, cost, [&](int64_t begin, int64_t end) { RunOnHost<Body>(&body, begin, end); });
+      ParallelFor(count, cost,
+                  [&](int64_t begin, int64_t end) { RunOnHost<Body>(&body, begin, end); });
     } else if (count > 0) {
 #if __has_builtin(__builtin_clear_padding)
       __builtin_clear_padding(&body);  // the simulated device looks for host addresses in it
@@ -124,6 +128,7 @@ class Context {
 
   Device* device_;
   Library library_;
+  bool predicts_ = false;
   Arena scratch_;
   Arena batch_memory_;
   std::unordered_map<const int64_t*, Mirrored> mirrored_;

@@ -30,7 +30,8 @@ void LoadModule(const std::string& backend) {
   dladdr(reinterpret_cast<void*>(&RegisterBackend), &self);
   const Path module = Path(self.dli_fname).parent_path() / Cat("liboarlock_", backend, ".so");
   if (!std::filesystem::exists(module)) {
-    Require(backend != "cuda", "this build has no CUDA module: build Oarlock with nvcc on the PATH");
+    Require(backend != "cuda",
+            "this build has no CUDA module: build Oarlock with nvcc on the PATH");
     Fail("there is no device ", Quoted(backend), "; use cpu, cuda[:N] or sim[:SEED]");
   }
   if (dlopen(module.c_str(), RTLD_NOW) == nullptr) {

@@ -23,8 +23,8 @@ class SystemAllocator final : public Allocator {
     const size_t alignment = huge ? kHugePage : 64;
     const size_t rounded = (bytes + alignment - 1) / alignment * alignment;
     void* data = nullptr;
-    Require(posix_memalign(&data, alignment, huge ? rounded : bytes) == 0, "cannot allocate ", bytes,
-            " bytes: out of memory");
+    Require(posix_memalign(&data, alignment, huge ? rounded : bytes) == 0, "cannot allocate ",
+            bytes, " bytes: out of memory");
     if (huge) madvise(data, rounded, MADV_HUGEPAGE);
     return data;
   }

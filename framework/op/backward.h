@@ -21,9 +21,9 @@ class GradientBuilder {
   // Whether a gradient reaches this output.
   virtual bool Has(const std::string& output) const = 0;
 
-  // Use GradName for gradients, and forward names for forward values. The builder drops outputs that
-  // are not wanted, fills missing gradients with zeros, adds up those that fan in, and keeps values
-  // that are overwritten later.
+  // Use GradName for gradients, and forward names for forward values. The builder drops outputs
+  // that are not wanted, fills missing gradients with zeros, adds up those that fan in, and keeps
+  // values that are overwritten later.
   virtual void Emit(OpDesc op) = 0;
   // The kind of an input's gradient, where it is not that of the input.
   virtual void SetSparse(const std::string& input) = 0;

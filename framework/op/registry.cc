@@ -26,7 +26,8 @@ const Schema& OpInfo::schema() const {
 }
 
 bool OpInfo::overridden() const {
-  return std::ranges::any_of(kernels, [&](const Kernel& kernel) { return kernel.plugin != plugin; });
+  return std::ranges::any_of(kernels,
+                             [&](const Kernel& kernel) { return kernel.plugin != plugin; });
 }
 
 OpOptions& OpOptions::With(Library library, Layout layout) {
@@ -34,8 +35,10 @@ OpOptions& OpOptions::With(Library library, Layout layout) {
     if (info == nullptr) continue;
     const auto plain = std::ranges::find(info->kernels, DataType::kFloat32,
                                          [](const Kernel& kernel) { return kernel.key.dtype; });
-    Require(plain != info->kernels.end(), info->type, " has no float32 kernel to offer as ", library);
-    info->kernels.push_back({{library, DataType::kFloat32, layout}, plain->run, nullptr, plain->plugin});
+    Require(plain != info->kernels.end(), info->type, " has no float32 kernel to offer as ",
+            library);
+    info->kernels.push_back(
+        {{library, DataType::kFloat32, layout}, plain->run, nullptr, plain->plugin});
   }
   return *this;
 }
@@ -97,7 +100,8 @@ OpInfo& Registry::Declare(const std::string& type, std::unique_ptr<OperatorBase>
   return info;
 }
 
-void Registry::AddPortable(OpInfo& info, DataType dtype, void (*run)(const OperatorWithKernel&, Frame&)) {
+void Registry::AddPortable(OpInfo& info, DataType dtype,
+                           void (*run)(const OperatorWithKernel&, Frame&)) {
   for (Library library : {Library::kCuda, Library::kCpu}) {
     info.kernels.push_back({{library, dtype}, run, nullptr, info.plugin});
   }
@@ -119,7 +123,8 @@ void Registry::AddKernel(const std::string& type, Kernel kernel) {
 
 std::unique_ptr<OperatorBase> CreateOperator(const OpDesc& desc, OpSite site) {
   const OpInfo* info = Registry::Get().Find(desc.type);
-  Require(info != nullptr, "there is no such op type; if it is a custom op, load it with --op_library");
+  Require(info != nullptr,
+          "there is no such op type; if it is a custom op, load it with --op_library");
   std::unique_ptr<OperatorBase> op = info->create();
   op->Bind(*info, &desc, site);
   return op;

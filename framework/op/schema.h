@@ -154,7 +154,8 @@ class Schema {
                  std::string_view text = {}) {
     AttrSpec& spec = AddAttr(std::move(name), fallback, text);
     member = fallback;
-    if (spec.given) member = oarlock::Within(Cat("attribute ", spec.name), [&] { return spec.value.As<T>(); });
+    if (spec.given)
+      member = oarlock::Within(Cat("attribute ", spec.name), [&] { return spec.value.As<T>(); });
     return spec;
   }
 

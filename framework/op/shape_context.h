@@ -49,8 +49,8 @@ class ShapeContext {
     if (!running_) return std::nullopt;
     return tensor(slot).ToScalar<T>();
   }
-  // A short list that Paddle gives in one Host tensor, or else in a list of Host scalars, or else in
-  // an attribute.
+  // A short list that Paddle gives in one Host tensor, or else in a list of Host scalars, or else
+  // in an attribute.
   std::optional<Dims> IntsOr(Slot whole, const InList& parts, const Dims& attribute) const;
 
   // An output with unknown dims at run time is left for the kernel to allocate.

@@ -10,7 +10,8 @@ std::vector<int64_t> Integers(const Attribute& attribute) {
   Require(attribute.texts.empty(), "must be a number, but is ", attribute);
   std::vector<int64_t> values = attribute.ints;
   for (double real : attribute.reals) {
-    Require(real == std::trunc(real) && std::abs(real) < 0x1p63, "must be whole, but is ", attribute);
+    Require(real == std::trunc(real) && std::abs(real) < 0x1p63, "must be whole, but is ",
+            attribute);
     values.push_back(static_cast<int64_t>(real));
   }
   return values;
@@ -48,7 +49,8 @@ Attribute Attribute::BlockIndex(int index) {
 
 bool Attribute::is_list() const {
   return type == kInts || type == kFloats || type == kStrings || type == kBooleans ||
-         type == kBlocks || type == kLongs || type == kFloat64s || type == kVars || type == kScalars;
+         type == kBlocks || type == kLongs || type == kFloat64s || type == kVars ||
+         type == kScalars;
 }
 
 bool Attribute::is_off() const {
@@ -93,7 +95,8 @@ template std::vector<std::string> Attribute::As() const;
 
 std::string ToString(const Attribute& attribute) {
   constexpr size_t kShown = 12;
-  const bool boolean = attribute.type == Attribute::kBoolean || attribute.type == Attribute::kBooleans;
+  const bool boolean =
+      attribute.type == Attribute::kBoolean || attribute.type == Attribute::kBooleans;
   const bool narrow = attribute.type == Attribute::kFloat || attribute.type == Attribute::kFloats;
   std::vector<std::string> items;
   items.reserve(attribute.ints.size() + attribute.reals.size() + attribute.texts.size());

@@ -14,8 +14,24 @@ namespace oarlock {
 struct Attribute {
   // Numbered as in Paddle's files.
   enum Type : uint8_t {
-    kInt, kFloat, kString, kInts, kFloats, kStrings, kBoolean, kBooleans, kBlock, kLong, kBlocks,
-    kLongs, kFloat64s, kVar, kVars, kFloat64, kScalar, kScalars
+    kInt,
+    kFloat,
+    kString,
+    kInts,
+    kFloats,
+    kStrings,
+    kBoolean,
+    kBooleans,
+    kBlock,
+    kLong,
+    kBlocks,
+    kLongs,
+    kFloat64s,
+    kVar,
+    kVars,
+    kFloat64,
+    kScalar,
+    kScalars
   };
 
   Type type = kInts;
@@ -37,7 +53,8 @@ struct Attribute {
   Attribute(const Dims& values) : ints(values.begin(), values.end()) {}
   Attribute(const std::vector<int>& values) : ints(values.begin(), values.end()) {}
   Attribute(std::vector<int64_t> values) : type(kLongs), ints(std::move(values)) {}
-  Attribute(const std::vector<float>& values) : type(kFloats), reals(values.begin(), values.end()) {}
+  Attribute(const std::vector<float>& values)
+      : type(kFloats), reals(values.begin(), values.end()) {}
   Attribute(std::vector<double> values) : type(kFloat64s), reals(std::move(values)) {}
   Attribute(std::vector<std::string> values) : type(kStrings), texts(std::move(values)) {}
   // NOLINTEND(google-explicit-constructor)

@@ -24,7 +24,8 @@ Names LoadParameters(const Program& program, const Path& params, Scope& scope);
 // Fails if `folder` cannot be written, or holds anything that saving would not write.
 void RequireSaveFolder(const Program& program, const Path& folder);
 
-// Writes a file for each stored variable that holds a value. The folder appears whole or not at all.
+// Writes a file for each stored variable that holds a value. The folder appears whole or not at
+// all.
 void SaveParameters(const Program& program, Scope& scope, const Path& folder);
 
 }  // namespace oarlock

@@ -13,7 +13,8 @@ const Names& Lookup(const Arguments& arguments, const std::string& slot) {
 
 const std::string& Only(const OpDesc& op, const Arguments& arguments, const std::string& slot) {
   const Names& names = Lookup(arguments, slot);
-  Require(names.size() == 1, op.type, " needs one variable in slot ", slot, ", but has ", names.size());
+  Require(names.size() == 1, op.type, " needs one variable in slot ", slot, ", but has ",
+          names.size());
   return names[0];
 }
 
@@ -71,8 +72,12 @@ Variable VarDesc::Prototype() const {
 
 const Names& OpDesc::Input(const std::string& slot) const { return Lookup(inputs, slot); }
 const Names& OpDesc::Output(const std::string& slot) const { return Lookup(outputs, slot); }
-const std::string& OpDesc::OnlyInput(const std::string& slot) const { return Only(*this, inputs, slot); }
-const std::string& OpDesc::OnlyOutput(const std::string& slot) const { return Only(*this, outputs, slot); }
+const std::string& OpDesc::OnlyInput(const std::string& slot) const {
+  return Only(*this, inputs, slot);
+}
+const std::string& OpDesc::OnlyOutput(const std::string& slot) const {
+  return Only(*this, outputs, slot);
+}
 Names OpDesc::AllInputs() const { return Flatten(inputs); }
 Names OpDesc::AllOutputs() const { return Flatten(outputs); }
 

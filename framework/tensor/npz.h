@@ -12,8 +12,8 @@ namespace oarlock {
 
 using NamedVariables = std::map<std::string, Variable>;
 
-// Stored or compressed, in either byte order, in C or Fortran order. uint16 reads as bfloat16, as in
-// Paddle, and uint64 as the same bits in int64.
+// Stored or compressed, in either byte order, in C or Fortran order. uint16 reads as bfloat16, as
+// in Paddle, and uint64 as the same bits in int64.
 NamedVariables ReadNpz(const Path& path);
 
 // Atomic.

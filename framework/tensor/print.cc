@@ -8,7 +8,9 @@ namespace {
 class Printer {
  public:
   Printer(const Tensor& tensor, const PrintOptions& options)
-      : tensor_(tensor.OnHost()), options_(options), strides_(StridesOf(tensor.dims(), tensor.layout())) {}
+      : tensor_(tensor.OnHost()),
+        options_(options),
+        strides_(StridesOf(tensor.dims(), tensor.layout())) {}
 
   // The first round only finds the widest element.
   std::string Text() {

@@ -76,7 +76,8 @@ void Tensor::CopyFrom(const Tensor& from, Device* stream) {
   if (place_.on_host() && from.place_.on_host()) {
     return Context().CopyBytes(mutable_raw(), from.raw(), bytes());
   }
-  Device* device = stream != nullptr ? stream : (from.place_.on_host() ? place_ : from.place_).device;
+  Device* device =
+      stream != nullptr ? stream : (from.place_.on_host() ? place_ : from.place_).device;
   if (from.place_.on_host()) {
     device->Upload(mutable_raw(), from.raw(), bytes());
   } else if (place_.on_host()) {

@@ -115,7 +115,8 @@ class Tensor {
     return static_cast<T*>(mutable_raw());
   }
 
-  // Views, which share this tensor's memory. Rows carries no LoD; Reshaped keeps it if the rows stay.
+  // Views, which share this tensor's memory. Rows carries no LoD; Reshaped keeps it if the rows
+  // stay.
   Tensor Rows(int64_t begin, int64_t end) const;
   Tensor Reshaped(const Dims& dims) const;
   // A view of top-level sequences [begin, end), or of those rows if there is no LoD.

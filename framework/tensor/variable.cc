@@ -6,7 +6,8 @@ void RequireValid(const SelectedRows& sparse) {
   Require(sparse.values.rank() > 0 && sparse.rows.dims() == Dims{sparse.values.dims()[0]},
           "there are ", sparse.rows.numel(), " row ids for values of dims ", sparse.values.dims());
   for (int64_t row : sparse.rows.ToVector<int64_t>()) {
-    Require(row >= 0 && row < sparse.height, "row ", row, " is outside the height of ", sparse.height);
+    Require(row >= 0 && row < sparse.height, "row ", row, " is outside the height of ",
+            sparse.height);
   }
 }
 

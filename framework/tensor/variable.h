@@ -45,9 +45,9 @@ using ResourceHandle = std::shared_ptr<Resource>;
 class Variable {
  public:
   Variable() = default;
-  Variable(Tensor tensor) : value_(std::move(tensor)) {}      // NOLINT(google-explicit-constructor)
-  Variable(SelectedRows rows) : value_(std::move(rows)) {}    // NOLINT(google-explicit-constructor)
-  Variable(TensorArray array) : value_(std::move(array)) {}   // NOLINT(google-explicit-constructor)
+  Variable(Tensor tensor) : value_(std::move(tensor)) {}     // NOLINT(google-explicit-constructor)
+  Variable(SelectedRows rows) : value_(std::move(rows)) {}   // NOLINT(google-explicit-constructor)
+  Variable(TensorArray array) : value_(std::move(array)) {}  // NOLINT(google-explicit-constructor)
 
   template <class Kind>
   bool Is() const {

@@ -36,14 +36,15 @@ GemmArgs ColumnsOf(GemmArgs args, int64_t begin, int64_t end) {
 
 using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
 
+template <bool kPacks>
 void OneDnnIfLarge(const GemmArgs& args, const void* bias) {
   const bool large = args.m >= 64 && args.n >= 32 && args.k >= 32;
-  large ? OneDnnGemm(args, static_cast<const float*>(bias)) : HighwayGemm(args, bias);
+  large ? OneDnnGemm(args, static_cast<const float*>(bias), kPacks) : HighwayGemm(args, bias);
 }
 
 OneThreadGemm KernelFor(const Context& context, DataType dtype) {
-  return context.library() == Library::kOneDnn && dtype == DataType::kFloat32 ? OneDnnIfLarge
-                                                                              : HighwayGemm;
+  if (context.library() != Library::kOneDnn || dtype != DataType::kFloat32) return HighwayGemm;
+  return context.predicts() ? OneDnnIfLarge<true> : OneDnnIfLarge<false>;
 }
 
 // Calls part(begin, end) on each thread's share of `size`.

@@ -10,10 +10,12 @@ namespace oarlock {
 
 struct IdRange {
   int64_t low = 0;
-  int64_t high = 0;      // one past the last
-  int64_t also = low;    // one more value that is allowed, such as ignore_index
+  int64_t high = 0;    // one past the last
+  int64_t also = low;  // one more value that is allowed, such as ignore_index
 
-  OARLOCK_HD bool Holds(int64_t id) const { return (id >= low && id < high) || (id == also && also != low); }
+  OARLOCK_HD bool Holds(int64_t id) const {
+    return (id >= low && id < high) || (id == also && also != low);
+  }
 };
 
 struct FindIdOutside {
@@ -31,7 +33,8 @@ struct FindIdOutside {
 };
 
 // On a device this waits.
-inline std::optional<int64_t> FirstIdOutside(Context& context, const int64_t* ids, int64_t count, IdRange range) {
+inline std::optional<int64_t> FirstIdOutside(Context& context, const int64_t* ids, int64_t count,
+                                             IdRange range) {
   if (count == 0) return std::nullopt;
   auto* first = context.Scratch<int64_t>(1);
   context.Reduce(1, count, FindIdOutside{range, ids, count, first});

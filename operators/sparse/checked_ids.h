@@ -10,8 +10,8 @@ namespace oarlock {
 inline const int64_t* ReadIds(Frame& f, Slot slot, IdRange range) {
   const auto* ids = f.Read<int64_t>(slot);
   if (const auto position = FirstIdOutside(f, ids, f.numel(slot), range)) [[unlikely]] {
-    Fail(f.NameOf(slot), " holds ", f.context().Download(ids + *position), " at position ", *position,
-         ", which is outside [", range.low, ", ", range.high, ')');
+    Fail(f.NameOf(slot), " holds ", f.context().Download(ids + *position), " at position ",
+         *position, ", which is outside [", range.low, ", ", range.high, ')');
   }
   return ids;
 }

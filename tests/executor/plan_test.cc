@@ -151,6 +151,25 @@ TEST(Plan, TheExactCheckNamesTheFirstOpOrFeed) {
   }
 }
 
+TEST(Plan, PackedOrMovedWeightsFollowAChange) {
+  for (const char* device : {"cpu", "sim"}) {
+    Sketch s;
+    Scope scope;
+    s.In("x", Noise({400, 70}));
+    s.Stored(scope, "w", Noise({70, 90}));
+    s.fetch = {s.Binary("mul", "x", "w", "y")};
+    Executor executor(scope, On(device));
+    const auto plan = Compile(s.program, RequestFor(s.program, {&s.feeds, 1}, s.fetch),
+                              executor.options(), Purpose::kEvaluate);
+    for (const double high : {1, 2}) {
+      scope.Local("w") = Noise({70, 90}, -1, high).ToVariable();
+      const NamedVariables plain = Executor(scope, PlainCpu()).RunOnce(s.program, s.feeds, s.fetch);
+      executor.Run(plan, s.feeds);
+      EXPECT_EQ(Difference(executor.Fetch(s.fetch).at("y"), plain.at("y"), 1e-4), "");
+    }
+  }
+}
+
 TEST(Predictor, ServesManyThreadsAndSizes) {
   const TempFolder folder;
   Sketch s;

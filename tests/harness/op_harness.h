@@ -90,8 +90,8 @@ bool AddSuite(const char* name, void (*declare)());
 }  // namespace oarlock::harness
 
 // Followed by the body of a function that calls Row. Use it inside namespace oarlock::harness.
-#define OARLOCK_OP_TESTS(suite)                                                        \
-  static void DeclareRowsOf##suite();                                                  \
-  [[maybe_unused]] static const bool kHasRowsOf##suite =                               \
-      ::oarlock::harness::AddSuite(#suite, &DeclareRowsOf##suite);                     \
+#define OARLOCK_OP_TESTS(suite)                                    \
+  static void DeclareRowsOf##suite();                              \
+  [[maybe_unused]] static const bool kHasRowsOf##suite =           \
+      ::oarlock::harness::AddSuite(#suite, &DeclareRowsOf##suite); \
   static void DeclareRowsOf##suite()
