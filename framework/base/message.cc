@@ -37,7 +37,8 @@ void ParseMessage(std::string_view bytes, std::string_view what,
     google::protobuf::TextFormat::Parser parser;
     parser.RecordErrorsTo(&problem);
     parser.SetRecursionLimit(32);
-    if (!parser.ParseFromString(text, &message)) Fail("not ", what, " in text form: ", problem.text);
+    if (!parser.ParseFromString(text, &message))
+      Fail("not ", what, " in text form: ", problem.text);
     return;
   }
   Require(message.ParsePartialFromString(bytes), "not ", what, ", or cut short");
