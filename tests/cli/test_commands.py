@@ -25,7 +25,18 @@ def test_each_command_has_help(oarlock, command):
 
 
 @pytest.mark.parametrize(
-    "line", ["", "fly", "run", "run a b", "run a --epochs 2", "run a --threads x", "run a --feed", "train a", "run a --device gpu:x"]
+    "line",
+    [
+        "",
+        "fly",
+        "run",
+        "run a b",
+        "run a --epochs 2",
+        "run a --threads x",
+        "run a --feed",
+        "train a",
+        "run a --device gpu:x",
+    ],
 )
 def test_bad_usage_is_status_2(oarlock, line):
     assert oarlock(*line.split(), status=2).stderr.startswith("error: ")
@@ -77,7 +88,9 @@ def test_explain_says_why_kernels_lost(oarlock, job):
 def test_inspect_shows_programs_and_parameters(oarlock, job):
     assert "lookup_table(Ids=slot0, W=table)" in oarlock("inspect", job).stdout
     oarlock("train", job, "--data", job / "eval.txt", "--save", "p")
-    assert oarlock("inspect", "p/learning_rate", "--digits", 3).stdout == "learning_rate: float32[1]\n[0.002]\n"
+    assert (
+        oarlock("inspect", "p/learning_rate", "--digits", 3).stdout == "learning_rate: float32[1]\n[0.002]\n"
+    )
 
 
 def test_cuda_plans_without_a_gpu_and_says_when_there_is_none(oarlock, job, root):
@@ -89,4 +102,6 @@ def test_cuda_plans_without_a_gpu_and_says_when_there_is_none(oarlock, job, root
 
 
 def test_the_op_reference_is_current(oarlock, root):
-    assert oarlock("ops", "--markdown").stdout == (root / "docs/ops.md").read_text(), "run: build/oarlock ops --markdown > docs/ops.md"
+    assert oarlock("ops", "--markdown").stdout == (root / "docs/ops.md").read_text(), (
+        "run: build/oarlock ops --markdown > docs/ops.md"
+    )
