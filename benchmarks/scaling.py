@@ -43,9 +43,7 @@ def main(oarlock: str) -> None:
             os.wait()
         times = [[train(oarlock, job, job / "train.txt")[0] for job in jobs.values()] for _ in range(RUNS)]
         small, large = (statistics.median(column) for column in zip(*times, strict=True))
-        print(
-            f"a step: {small:.3f} ms at 100 thousand rows, {large:.3f} at 10 million: {large / small - 1:+.0%}"
-        )
+        print(f"a step: {small:.2f} ms at 100,000 rows, {large:.2f} at 10 million: {large / small - 1:+.0%}")
 
         job = jobs[100_000]
         longer = job / "longer.txt"
