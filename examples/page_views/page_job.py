@@ -4,7 +4,7 @@ Each line of the logs starts with a log key, which holds the ad's rank and its p
 The net turns each id's shows and clicks into features (cvm), normalises them (data_norm), and lets
 an ad see the others on its page (rank_attention). In the logs, good neighbours take clicks away.
 
-    PYTHONPATH=python_tools python examples/page_views/page_job.py pages
+    PYTHONPATH=python_tools .deps/build/bin/python examples/page_views/page_job.py pages
     build/oarlock train pages --data pages/train.txt --merge_pages
 """
 

@@ -62,8 +62,9 @@ void Check(Invocation& invocation) {
 }
 
 void Explain(Invocation& invocation) {
-  const auto plan = PlanOf(Model::Load(invocation.argument).program, invocation.argument,
-                           invocation.options, false);
+  Path path = invocation.argument;
+  if (std::filesystem::exists(path / "main_program")) path /= "main_program";
+  const auto plan = PlanOf(Model::Load(path).program, path, invocation.options, false);
   Print(FLAGS_dot ? ExplainAsDot(*plan) : ExplainAsText(*plan));
   Report& steps = invocation.report["plan"] = Report::array();
   for (const auto& [owner, step, depth, constant] : ListSteps(*plan)) {
@@ -94,7 +95,7 @@ Command ExplainCommand() {
   return {"explain",
           "MODEL",
           "Prints each step of the plan, its kernel, and why the others lost.",
-          "It needs no parameters, no data and no GPU.",
+          "It needs no parameters, no data and no GPU. Of a job, it explains main_program.",
           Cat("dot fetch feed_desc use_slots threads", kPlanFlags),
           &Explain};
 }

@@ -70,6 +70,15 @@ def test_a_string_variable_is_refused_by_name(oarlock, tmp_path):
     assert '"a"' in error and "string" in error.lower()
 
 
+def test_check_says_why_parameter_server_ops_cannot_run(oarlock, tmp_path):
+    types = [line.split()[0] for line in oarlock("ops").stdout.splitlines() if "Cannot run" in line]
+    program = ProgramText()
+    for name in types:
+        program.op(name, {}, {})
+    error = oarlock("check", program.save(tmp_path / "model"), status=1).stderr
+    assert error.count("Paddle's parameter servers") == len(types) > 20
+
+
 def test_scan_describes_each_slot(oarlock, job):
     words = ["--data", f"{job}/*.txt", "--feed_desc", job / "data_feed.prototxt", "--report", "r.json"]
     report = oarlock("scan", *words).report

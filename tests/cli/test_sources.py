@@ -55,7 +55,9 @@ def test_every_op_has_a_test(root, oarlock):
     tested = set(re.findall(r"^  (\w+)_\d+$", listing, re.MULTILINE))
     for path in [*root.glob("tests/**/*.cc"), *root.glob("tests/**/*.h"), *root.glob("tests/**/*.py")]:
         tested.update(re.findall(r'"(\w+)"', path.read_text()))
-    types = [line.split()[0] for line in oarlock("ops").stdout.splitlines() if "The gradient of" not in line]
+    # Gradients are tested with their ops, and test_commands.py tries each op that cannot run.
+    lines = oarlock("ops").stdout.splitlines()
+    types = [line.split()[0] for line in lines if not re.search("The gradient of|Cannot run", line)]
     # The planner and the backward pass add these to the programs of other tests.
     implied = {"create_array", "create_data_feed_reader", "feed", "fetch", "select_output"}
     assert [name for name in types if name not in tested | implied] == []
