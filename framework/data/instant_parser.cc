@@ -43,7 +43,7 @@ class InstantParser final : public RowParser {
             "binary records have no instance id, content or log key");
     for (std::string_view bytes = piece.bytes; !bytes.empty(); ++result.lines) {
       try {
-        bytes.remove_prefix(ParseRecord(bytes.data(), result.lines, rows));
+        bytes.remove_prefix(ParseRecord(bytes.begin(), result.lines, rows));
       } catch (const Error& error) {
         result.bad_rows.push_back({result.lines, error.what()});
         if (std::ssize(result.bad_rows) > max_bad_rows) return;

@@ -220,7 +220,8 @@ class TableParser final : public LineParser {
         while (end != line.end() && *end != delimiter) ++end;
         cells_.push_back(absl::StripAsciiWhitespace({at, end}));
       }
-      if ((at = end) == line.end()) return;
+      at = end;
+      if (at == line.end()) return;
     }
   }
 

@@ -124,7 +124,7 @@ struct PoolSlots final : OperatorWithKernel {
     Offsets each(sequences + 1);
     std::iota(each.begin(), each.end(), 0);
     c.Set(outs[0], c.dtype(xs[0]), {sequences, total},
-          sequences < 0 ? LoD::Unknown(1) : LoD::OneLevel(std::move(each)));
+          sequences < 0 ? LoD::Unknown(1) : LoD::OneLevel(each));
   }
   void InferGradShape(ShapeContext& c) const override {
     for (const Slot x : xs) Require(static_cast<bool>(x), "input X is missing");
