@@ -21,6 +21,9 @@ dependencies:
   - zstd=1.5.7
   - miniz
   - xxhash
+  - openmpi=5.0.11
   - python=3.12
   - numpy
+  - nanobind
+  - pip
   - pytest

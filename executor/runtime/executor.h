@@ -14,6 +14,7 @@ namespace oarlock {
 struct RunOptions : PlanOptions {
   int threads = 0;  // 0 for the cores allowed
   uint64_t seed = 0;
+  Precision precision = Precision::kFloat32;  // float32 where the processor has no bf16
   // Checks feeds and every op's outputs. Plans are then made without passes, which can hide a NaN.
   bool check_nan_inf = false;
   StepObserver* observer = nullptr;

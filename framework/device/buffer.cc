@@ -28,7 +28,7 @@ void Buffer::Release() noexcept {
   capacity_ = 0;
 }
 
-std::shared_ptr<const Buffer> Buffer::Derived(const std::string& key,
+std::shared_ptr<const Buffer> Buffer::Derived(std::string_view key,
                                               FunctionRef<void(Buffer&)> make) const {
   constexpr size_t kMostCopies = 4;
   const std::scoped_lock lock(mutex_);
@@ -38,7 +38,7 @@ std::shared_ptr<const Buffer> Buffer::Derived(const std::string& key,
   auto copy = std::ranges::find(copies_, key, &Copy::key);
   if (copy == copies_.end()) {
     if (copies_.size() == kMostCopies) copies_.erase(copies_.begin());
-    copy = copies_.insert(copies_.end(), {key, std::make_shared<Buffer>(place_)});
+    copy = copies_.insert(copies_.end(), {std::string(key), std::make_shared<Buffer>(place_)});
   }
   if (!copy->current) {
     make(*copy->buffer);

@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "framework/base/function_ref.h"
@@ -41,7 +42,7 @@ class Buffer {
 
   // A copy of the contents in another arrangement, such as packed weights, named by `key`. `make`
   // fills it on first use, and again only after the buffer was written. Safe from many threads.
-  std::shared_ptr<const Buffer> Derived(const std::string& key,
+  std::shared_ptr<const Buffer> Derived(std::string_view key,
                                         FunctionRef<void(Buffer&)> make) const;
 
  private:

@@ -26,6 +26,9 @@ constexpr bool OnDevice(Library library) { return library <= Library::kCuda; }
 std::string ToString(Library library);
 Library ParseLibrary(const std::string& name);
 
+// The type in which large float32 products take their factors. Sums and results stay float32.
+enum class Precision : uint8_t { kFloat32, kBFloat16 };
+
 class Context {
  public:
   explicit Context(Device* device = nullptr)
@@ -42,6 +45,9 @@ class Context {
 
   // Whether weights are expected to stay as they are, so that packing them pays.
   bool predicts() const { return predicts_; }
+
+  Precision precision() const { return precision_; }
+  void set_precision(Precision precision) { precision_ = precision; }
 
   void BeginRun(bool predicts);
   void BeginStep(Library library) {
@@ -104,6 +110,10 @@ class Context {
   // Immutable host values, such as LoD offsets, as kernels here can read them. They are uploaded
   // once a run; `owner` keeps them alive meanwhile.
   const int64_t* Mirror(std::span<const int64_t> host, const std::shared_ptr<const void>& owner);
+  // Says that `copy`, which lasts to the end of the run, already mirrors `host`.
+  void AddMirror(const int64_t* host, const int64_t* copy, std::shared_ptr<const void> owner) {
+    mirrored_[host] = {copy, std::move(owner)};
+  }
 
  private:
   template <class Body>
@@ -129,6 +139,7 @@ class Context {
   Device* device_;
   Library library_;
   bool predicts_ = false;
+  Precision precision_ = Precision::kFloat32;
   Arena scratch_;
   Arena batch_memory_;
   std::unordered_map<const int64_t*, Mirrored> mirrored_;

@@ -55,6 +55,8 @@ class Device : public Allocator {
 
   // `host` may be reused as soon as this returns.
   virtual void Upload(void* to, const void* host, size_t bytes) = 0;
+  // From memory of pinned(), which must stay as it is until Wait. That saves a copy on the host.
+  virtual void UploadPinned(void* to, const void* host, size_t bytes) { Upload(to, host, bytes); }
   // `host` is filled only after Wait.
   virtual void Download(void* host, const void* from, size_t bytes) = 0;
   virtual void Copy(void* to, const void* from, size_t bytes) = 0;

@@ -80,13 +80,9 @@ LoD LoD::Unknown(int levels) {
   return lod;
 }
 
-const Offsets& LoD::operator[](int level) const {
-  Require(level >= -levels() && level < levels(), "there is no level ", level, " in a LoD of ",
-          levels(), " levels");
-  return (*levels_)[level < 0 ? level + levels() : level];
+void LoD::FailLevel(int level) const {
+  Fail("there is no level ", level, " in a LoD of ", levels(), " levels");
 }
-
-int64_t LoD::Sequences(int level) const { return std::ssize((*this)[level]) - 1; }
 
 int64_t LoD::rows() const { return known() ? finest().back() : kUnknown; }
 

@@ -40,12 +40,18 @@ class LoD {
   bool empty() const { return !levels_; }
   bool known() const { return !levels_ || !levels_->front().empty(); }
   // A negative level counts from the finest. Offsets point into the next level.
-  const Offsets& operator[](int level) const;
+  const Offsets& operator[](int level) const {
+    const int index = level < 0 ? level + levels() : level;
+    if (index < 0 || index >= levels()) [[unlikely]] {
+      FailLevel(level);
+    }
+    return (*levels_)[index];
+  }
   const Offsets& finest() const { return (*this)[-1]; }
   std::vector<Offsets> ToVectors() const { return levels_ ? *levels_ : std::vector<Offsets>(); }
 
   // These two are kUnknown if the offsets are.
-  int64_t Sequences(int level) const;
+  int64_t Sequences(int level) const { return std::ssize((*this)[level]) - 1; }
   int64_t rows() const;
 
   // The rows of one sequence.
@@ -76,6 +82,8 @@ class LoD {
   }
 
  private:
+  [[noreturn]] void FailLevel(int level) const;
+
   std::shared_ptr<const std::vector<Offsets>> levels_;
 };
 
