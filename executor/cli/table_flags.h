@@ -1,0 +1,13 @@
+// The flags of hashed tables.
+#pragma once
+
+#include "executor/runtime/hashed_tables.h"
+
+namespace oarlock::cli {
+
+inline constexpr char kTableFlags[] =
+    " hashed_table admit_after table_memory table_half_life table_optimizer table_learning_rate ";
+
+TableOptions TableOptionsFromFlags();
+
+}  // namespace oarlock::cli
