@@ -65,6 +65,7 @@ Command CheckCommand();
 Command ExplainCommand();
 Command InspectCommand();
 Command ConvertCommand();
+Command ExportCommand();
 Command OpsCommand();
 
 // The items of a comma-separated flag.

@@ -149,9 +149,10 @@ void Execute(const Command& command, std::span<const std::string> words) {
 }
 
 void Main(Names words) {
-  const std::vector<Command> commands = {
-      RunCommand(),   TrainCommand(),   BenchCommand(),   ScanCommand(),    RankSlotsCommand(),
-      CheckCommand(), ExplainCommand(), InspectCommand(), ConvertCommand(), OpsCommand()};
+  const std::vector<Command> commands = {RunCommand(),     TrainCommand(),     BenchCommand(),
+                                         ScanCommand(),    RankSlotsCommand(), CheckCommand(),
+                                         ExplainCommand(), InspectCommand(),   ConvertCommand(),
+                                         ExportCommand(),  OpsCommand()};
   const bool help = std::erase_if(words, [](const std::string& word) {
                       return word == "--help" || word == "-h";
                     }) > 0;

@@ -6,6 +6,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "framework/program/program.h"
 #include "framework/tensor/scope.h"
@@ -56,9 +57,13 @@ class HashedTables {
   std::map<std::string, TableSize> Sizes() const;
 
  private:
+  HashedTable& TableNamed(const std::string& name);
+  std::set<std::string> FileNames() const;
+
   Scope& scope_;
   TableOptions options_;
   uint64_t seed_;
+  bool has_job_ = false;
   std::map<std::string, std::shared_ptr<HashedTable>> tables_;
   std::map<std::string, VarDesc> plain_;  // the variables that the tables stand for
 };

@@ -2,8 +2,6 @@
 
 #include <absl/cleanup/cleanup.h>
 
-#include "framework/program/model_files.h"
-
 namespace oarlock {
 
 Predictor::Predictor(const Path& model, const PredictorOptions& options)
@@ -11,7 +9,7 @@ Predictor::Predictor(const Path& model, const PredictorOptions& options)
   if (options_.fetch.empty()) options_.fetch = model_.program.FetchNames();
   Require(!options_.fetch.empty(), model.string(),
           " has no fetch ops, so its outputs must be named");
-  LoadParameters(model_.program, model_.params, scope_);
+  model_.LoadInto(scope_, model_.Parameters());
 }
 
 // A plan depends only on types, ranks and which declared dims hold, so there are few.

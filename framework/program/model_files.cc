@@ -14,16 +14,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A name may hold slashes, but never leads out of the folder.
-Path FileOf(const Path& folder, const std::string& name) {
-  const Path relative(name);
-  const bool inside = relative.is_relative() && relative.has_filename() &&
-                      name.find('\0') == std::string::npos &&
-                      std::ranges::none_of(relative, [](auto& p) { return p == ".." || p == "."; });
-  Require(inside, "variable ", Quoted(name), " cannot be a file name inside ", folder.string());
-  return folder / relative;
-}
-
 std::string StartOf(const Path& path) {
   std::string start(512, '\0');
   start.resize(File(path, "rb").Read(start.data(), start.size()));
@@ -109,7 +99,7 @@ void LoadFile(const Path& path, const std::map<std::string, const VarDesc*>& var
 
 // Fails if `folder` cannot be written, or holds any but these files.
 void RequireOnly(const std::set<std::string>& files, const Path& folder) {
-  for (const std::string& name : files) FileOf(folder, name);
+  for (const std::string& name : files) FileInside(folder, name);
   Path existing = fs::weakly_canonical(fs::absolute(folder)).parent_path();
   while (!fs::exists(existing)) existing = existing.parent_path();
   Require(fs::is_directory(existing) && access(existing.c_str(), W_OK) == 0, "cannot save to ",
@@ -143,11 +133,20 @@ void WriteSeparately(const Program& program, Scope& scope, const Path& folder) {
   for (const std::string& name : StoredNames(program)) {
     const Variable* variable = scope.Find(name);
     if (variable == nullptr || !variable->has_value()) continue;
-    WriteFile(FileOf(folder, name), [&](File& file) { WriteVariable(file, *variable); });
+    WriteFile(FileInside(folder, name), [&](File& file) { WriteVariable(file, *variable); });
   }
 }
 
 }  // namespace
+
+Path FileInside(const Path& folder, const std::string& name) {
+  const Path relative(name);
+  const bool inside = relative.is_relative() && relative.has_filename() &&
+                      name.find('\0') == std::string::npos &&
+                      std::ranges::none_of(relative, [](auto& p) { return p == ".." || p == "."; });
+  Require(inside, "variable ", Quoted(name), " cannot be a file name inside ", folder.string());
+  return folder / relative;
+}
 
 ModelFiles FindModel(const Path& model) {
   const Path program = FindProgram(model);
@@ -173,7 +172,7 @@ Names LoadParameters(const Program& program, const Path& params, Scope& scope) {
   }
   Names absent;
   for (const auto& stored : program.StoredVars()) {
-    const Path file = FileOf(params, stored.first);
+    const Path file = FileInside(params, stored.first);
     if (fs::exists(file)) {
       LoadFile(file, {stored}, scope);
     } else {
@@ -191,13 +190,21 @@ Names LoadParameters(const Program& program, const Path& params, Scope& scope) {
   return absent;
 }
 
-void RequireSaveFolder(const Program& program, const Path& folder) {
-  RequireOnly(StoredNames(program), folder);
+void RequireSaveFolder(const Program& program, const Path& folder,
+                       const std::set<std::string>& more) {
+  std::set<std::string> files = StoredNames(program);
+  for (const std::string& name : more)
+    Require(files.insert(name).second, "a variable is named ", name);
+  RequireOnly(files, folder);
 }
 
-void SaveParameters(const Program& program, Scope& scope, const Path& folder) {
-  RequireSaveFolder(program, folder);
-  WriteFolderAtomically(folder, [&](const Path& draft) { WriteSeparately(program, scope, draft); });
+void SaveParameters(const Program& program, Scope& scope, const Path& folder,
+                    const MoreFiles& more) {
+  RequireSaveFolder(program, folder, more.names);
+  WriteFolderAtomically(folder, [&](const Path& draft) {
+    WriteSeparately(program, scope, draft);
+    if (more.write) more.write(draft);
+  });
 }
 
 void SaveModel(const Program& program, Scope& scope, const Path& folder, ModelLayout layout) {

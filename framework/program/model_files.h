@@ -1,7 +1,9 @@
 // Finding a model's files as any Paddle version lays them out, and reading and writing parameters.
 #pragma once
 
+#include <functional>
 #include <optional>
+#include <set>
 
 #include "framework/base/files.h"
 #include "framework/program/program.h"
@@ -14,6 +16,9 @@ struct ModelFiles {
   Path params;  // a combined file, or a folder with a file for each variable
 };
 
+// A variable's name may hold slashes, but one that leads out of the folder is refused.
+Path FileInside(const Path& folder, const std::string& name);
+
 // `model` is a program file, a prefix or a folder.
 ModelFiles FindModel(const Path& model);
 
@@ -21,11 +26,19 @@ ModelFiles FindModel(const Path& model);
 // combined file must hold them all. Returns the names that a folder has no file for.
 Names LoadParameters(const Program& program, const Path& params, Scope& scope);
 
+// Files to save beside the variables.
+struct MoreFiles {
+  std::set<std::string> names;
+  std::function<void(const Path& folder)> write;
+};
+
 // Fails if `folder` cannot be written, or holds anything that saving would not write.
-void RequireSaveFolder(const Program& program, const Path& folder);
+void RequireSaveFolder(const Program& program, const Path& folder,
+                       const std::set<std::string>& more = {});
 
 // Writes a file for each stored variable that holds a value. The folder appears whole or not at
 // all.
-void SaveParameters(const Program& program, Scope& scope, const Path& folder);
+void SaveParameters(const Program& program, Scope& scope, const Path& folder,
+                    const MoreFiles& more = {});
 
 }  // namespace oarlock
