@@ -46,6 +46,8 @@ GraphReaderFactory& GraphReader() {
 
 void InterruptReaders() { interrupted = true; }
 
+void ResumeReaders() { interrupted = false; }
+
 void RequireNotInterrupted() { Require(!interrupted, "interrupted"); }
 
 }  // namespace oarlock

@@ -35,6 +35,8 @@ struct RejectedRow {
   std::string text;  // the line, where there is one
 };
 
+struct GivenRows;
+
 struct DataOptions {
   int64_t max_bad_rows = 0;
   // Sees each rejected row, in order, perhaps on another thread.
@@ -55,6 +57,8 @@ struct DataOptions {
   int64_t merge_size = 2;          // 0 for any
   std::string device = "cpu";      // with any other, files are parsed in the background
   std::string walk_dump;           // the file for the walks of a graph in pass 0
+  // Rows that are in memory already. No file is then opened, and the files only name places.
+  std::shared_ptr<const GivenRows> given;
 };
 
 // It stands alone: it may be used on any thread, and after its reader has moved on.
@@ -110,6 +114,8 @@ GraphReaderFactory& GraphReader();
 
 // Makes every reader fail at its next batch or wait, from now on. Safe in a signal handler.
 void InterruptReaders();
+// Undoes that, for a process that goes on.
+void ResumeReaders();
 void RequireNotInterrupted();
 
 }  // namespace oarlock

@@ -66,6 +66,15 @@ void ReportRejected(const DataOptions& options, const RejectedRow& row, int64_t 
   if (options.on_reject) options.on_reject(row);
 }
 
+void Reject(const DataOptions& options, const RejectedRow& row, int64_t count) {
+  const int64_t budget = options.max_bad_rows;
+  if (count > budget) {
+    Fail(row.place, ": ", row.reason,
+         budget > 0 ? Cat(" (one more bad row than the ", budget, " allowed)") : "");
+  }
+  ReportRejected(options, row, count);
+}
+
 ChunkStream::ChunkStream(std::shared_ptr<const DataSpec> spec, bool background,
                          int64_t rejected_before)
     : spec_(std::move(spec)),
@@ -75,6 +84,10 @@ ChunkStream::ChunkStream(std::shared_ptr<const DataSpec> spec, bool background,
       pool_(std::make_shared<ChunkPool>()),
       kept_(spec_->desc),
       files_(spec_->files.size()) {
+  if (spec_->options.given) {
+    TakeGiven(*spec_->options.given);
+    return;
+  }
   for (int thread = 0; thread < Threads(); ++thread)
     workers_.emplace_back(spec_->desc).parser = NewParser(*spec_);
   const std::vector<FeedSlot> slots = spec_->desc.UsedSlots();
@@ -83,6 +96,15 @@ ChunkStream::ChunkStream(std::shared_ptr<const DataSpec> spec, bool background,
       open_widths_.emplace_back(kRowFields + i, kUnknown);
   }
   StartRound();
+}
+
+void ChunkStream::TakeGiven(const GivenRows& given) {
+  account_.read = account_.rejected = given.rejected;
+  for (const SharedChunk& chunk : given.chunks) {
+    account_.read += chunk->rows;
+    if (SharedChunk kept = Sample(chunk); kept->rows > 0) ready_.push_back(std::move(kept));
+  }
+  progress_ = 1;
 }
 
 void ChunkStream::StartRound() {
@@ -178,15 +200,11 @@ void ChunkStream::Account(ParsedPiece& piece) {
     next_place_ = (static_cast<uint64_t>(file_) << kLineBits) + 1;
   const uint64_t first = std::exchange(next_place_, next_place_ + piece.lines);
   if (!piece.failure) RejectOtherWidths(piece);
-  const int64_t budget = spec_->options.max_bad_rows;
+
   for (BadRow& bad : piece.bad_rows) {
     const RejectedRow row{PlaceName(spec_->files, first + bad.line), std::move(bad.reason),
                           std::move(bad.text)};
-    if (rejected_before_ + ++account_.rejected > budget) {
-      Fail(row.place, ": ", row.reason,
-           budget > 0 ? Cat(" (one more bad row than the ", budget, " allowed)") : "");
-    }
-    ReportRejected(spec_->options, row, rejected_before_ + account_.rejected);
+    Reject(spec_->options, row, rejected_before_ + ++account_.rejected);
   }
   if (piece.failure)
     Fail(PlaceName(spec_->files, first + piece.failure->line), ": ", piece.failure->reason);

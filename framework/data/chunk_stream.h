@@ -21,6 +21,11 @@ struct DataSpec {
   std::vector<FeedSlot> outputs = desc.Outputs();
 };
 
+struct GivenRows {
+  std::vector<SharedChunk> chunks;
+  int64_t rejected = 0;
+};
+
 struct FileSummary {
   int64_t rows = 0;
   int64_t rejected = 0;
@@ -30,6 +35,9 @@ struct FileSummary {
 
 // Tells the options' on_reject, and warns of the first few. `count` includes this row.
 void ReportRejected(const DataOptions& options, const RejectedRow& row, int64_t count);
+
+// The same, but fails if the options allow fewer than `count` bad rows.
+void Reject(const DataOptions& options, const RejectedRow& row, int64_t count);
 
 class ChunkStream {
  public:
@@ -63,6 +71,7 @@ class ChunkStream {
   };
   class ChunkPool;
 
+  void TakeGiven(const GivenRows& given);
   void StartRound();
   Round ParseRound();
   void Parse(Worker& worker, ParsedPiece& result) const;

@@ -22,6 +22,34 @@ void PackIntegers(const uint64_t* values, size_t count, uint64_t base, uint64_t 
 
 }  // namespace
 
+PackedColumn PackColumn(const uint64_t* values, const uint64_t* offsets, int64_t rows,
+                        uint32_t shortest, RawArray<char>& packed, size_t& size) {
+  PackedColumn column{.shortest = shortest};
+  const uint64_t count = offsets[rows];
+  if (count == 0) return column;
+  const auto [low, high] = RangeOf(values, count);
+  column.base = low;
+  column.value_bytes = BytesFor(high - low);
+  column.offset_bytes = BytesFor(count - rows * column.shortest);
+  column.offsets_at = size;
+  column.values_at = size + (rows + 1) * column.offset_bytes;
+  const size_t end = column.values_at + count * column.value_bytes;
+  Require(end < UINT32_MAX - kPackedPadding, "one piece of a file cannot take more than 4 GiB");
+  char* bytes = packed.Reserve(end, size);
+  PackIntegers(offsets, rows + 1, 0, column.shortest, column.offset_bytes, bytes + size);
+  PackIntegers(values, count, low, 0, column.value_bytes, bytes + column.values_at);
+  size = end;
+  return column;
+}
+
+void StoreColumns(RawArray<char>& packed, size_t size, RecordChunk& chunk) {
+  char* bytes = packed.Reserve(size + kPackedPadding, size);
+  std::fill_n(bytes + size, kPackedPadding, 0);
+  chunk.storage.assign(bytes, bytes + size + kPackedPadding);
+  chunk.bytes = {chunk.storage.data(), chunk.storage.size()};
+  chunk.mapping.reset();
+}
+
 RowBuilder::RowBuilder(const FeedDesc& desc)
     : desc_(desc),
       stride_(kRowFields + desc.slots.size()),
@@ -155,26 +183,9 @@ int64_t RowBuilder::DropZeros(size_t cell, bool is_float, bool pad) {
 }
 
 PackedColumn RowBuilder::Pack(size_t cell, size_t& size) {
-  uint64_t* values = column_.data();
-  uint64_t* offsets = offsets_.data();
-  PackedColumn column;
-  column.shortest =
-      GatherSpans(cells_.data() + cell, stride_, rows_, values_.data(), values, offsets);
-  const uint64_t count = offsets[rows_];
-  if (count == 0) return column;
-  const auto [low, high] = RangeOf(values, count);
-  column.base = low;
-  column.value_bytes = BytesFor(high - low);
-  column.offset_bytes = BytesFor(count - rows_ * column.shortest);
-  column.offsets_at = size;
-  column.values_at = size + (rows_ + 1) * column.offset_bytes;
-  const size_t end = column.values_at + count * column.value_bytes;
-  Require(end < UINT32_MAX - kPackedPadding, "one piece of a file cannot take more than 4 GiB");
-  char* bytes = packed_.Reserve(end, size);
-  PackIntegers(offsets, rows_ + 1, 0, column.shortest, column.offset_bytes, bytes + size);
-  PackIntegers(values, count, low, 0, column.value_bytes, bytes + column.values_at);
-  size = end;
-  return column;
+  const uint32_t shortest = GatherSpans(cells_.data() + cell, stride_, rows_, values_.data(),
+                                        column_.data(), offsets_.data());
+  return PackColumn(column_.data(), offsets_.data(), rows_, shortest, packed_, size);
 }
 
 int64_t RowBuilder::Seal(RecordChunk& chunk, const FeedPreset& preset) {
@@ -196,11 +207,7 @@ int64_t RowBuilder::Seal(RecordChunk& chunk, const FeedPreset& preset) {
     size = start;
     chunk.columns[i] = Pack(cell, size);
   }
-  char* bytes = packed_.Reserve(size + kPackedPadding, size);
-  std::fill_n(bytes + size, kPackedPadding, 0);
-  chunk.storage.assign(bytes, bytes + size + kPackedPadding);
-  chunk.bytes = {chunk.storage.data(), chunk.storage.size()};
-  chunk.mapping.reset();
+  StoreColumns(packed_, size, chunk);
   rows_ = 0;
   used_ = ended_ = 0;
   return dropped;

@@ -45,6 +45,13 @@ inline bool MayDropValues(const FeedPreset& preset, const FeedSlot& slot,
   return slot.is_float ? preset.drops_tiny_floats : preset.drops_zero_ids && column.base == 0;
 }
 
+// Adds a column to the `size` bytes of `packed`. `offsets` bounds each row's values, and no row has
+// fewer than `shortest`.
+PackedColumn PackColumn(const uint64_t* values, const uint64_t* offsets, int64_t rows,
+                        uint32_t shortest, RawArray<char>& packed, size_t& size);
+// Makes those bytes the chunk's own.
+void StoreColumns(RawArray<char>& packed, size_t size, RecordChunk& chunk);
+
 class RowBuilder {
  public:
   // The descriptor must outlive the builder.

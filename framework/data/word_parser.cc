@@ -4,14 +4,10 @@
 #include <absl/strings/str_replace.h>
 #include <absl/strings/str_split.h>
 
-#define XXH_INLINE_ALL
-#include <xxhash.h>
-
-#include <cmath>
 #include <deque>
 
-#include "framework/data/numbers.h"
 #include "framework/data/row_parser.h"
+#include "framework/data/word_values.h"
 
 namespace oarlock {
 namespace {
@@ -20,20 +16,10 @@ namespace {
 class SlotWords {
  public:
   SlotWords(const FeedDesc& desc, size_t index)
-      : slot_(&desc.slots[index]),
-        index_(index),
-        seed_(XXH64(slot_->name.data(), slot_->name.size(), 0)) {
-    const std::optional<std::string>& missing = slot_->words.missing;
-    if (!missing) return;
-    std::string padded = *missing + std::string(kVectorSlack, '\0');
-    Require(Convert({padded.data(), missing->size()}, missing_), "slot ", Quoted(slot_->name),
-            " cannot hold its missing value ", Quoted(*missing));
-  }
+      : slot_(&desc.slots[index]), index_(index), values_(*slot_) {}
 
   const FeedSlot& slot() const { return *slot_; }
-  Names sources() const {
-    return slot_->words.sources.empty() ? Names{slot_->name} : slot_->words.sources;
-  }
+  Names sources() const { return values_.sources(); }
 
   // An empty word is missing.
   void Add(std::string_view word, RowBuilder& rows) const {
@@ -45,8 +31,8 @@ class SlotWords {
   }
 
   void AddMissing(int64_t count, RowBuilder& rows) const {
-    if (slot_->words.missing) {
-      for (int64_t i = 0; i < count; ++i) rows.Add(kRowFields + index_, missing_);
+    if (const std::optional<uint64_t>& missing = values_.missing()) {
+      for (int64_t i = 0; i < count; ++i) rows.Add(kRowFields + index_, *missing);
     } else if (slot_->dense && slot_->used && !slot_->one_hot) {
       Fail(rows.SlotTitle(index_), R"( is dense, but a value is missing; missing: "0" fills it)");
     }
@@ -58,31 +44,16 @@ class SlotWords {
   }
 
  private:
-  bool Convert(std::string_view word, uint64_t& value) const {
-    const WordRule& rule = slot_->words;
-    if (rule.hash) {
-      value = XXH64(word.data(), word.size(), seed_);
-      if (rule.hash_buckets > 0) value %= rule.hash_buckets;
-      return true;
-    }
-    if (!slot_->is_float) return ParseId(word, value);
-    float number = 0;
-    if (!ParseFloat(word, number)) return false;
-    value = FloatBits(rule.log ? std::copysign(std::log1p(std::abs(number)), number) : number);
-    return true;
-  }
-
   void AddValue(std::string_view word, RowBuilder& rows) const {
     if (!slot_->used && slot_->name != rows.desc().uid_slot) return;
     uint64_t value = 0;
-    if (!Convert(word, value)) FailValue(rows, index_, word);
+    if (!values_.Convert(word, value)) FailValue(rows, index_, word);
     rows.Add(kRowFields + index_, value);
   }
 
   const FeedSlot* slot_;
   size_t index_;
-  uint64_t seed_;
-  uint64_t missing_ = 0;
+  WordValues values_;
 };
 
 std::vector<SlotWords> WordsOf(const FeedDesc& desc) {
