@@ -5,9 +5,6 @@
 namespace oarlock {
 namespace {
 
-ValueId In(const Node* node, const char* slot) { return node->op->Input(slot).index; }
-ValueId Out(const Node* node, const char* slot) { return node->op->Output(slot).index; }
-
 struct Layer {
   std::vector<Node*> members;
   Attributes attrs;
@@ -17,9 +14,9 @@ struct Layer {
   bool AddProduct(const Rewriter& rewriter, Node* product) {
     if (product == nullptr) return false;
     const OperatorBase& op = *product->op;
-    const std::optional<Dims> weights = rewriter.DimsOf(In(product, "Y"));
+    const std::optional<Dims> weights = rewriter.DimsOf(product->Input("Y"));
     if (!weights || weights->rank() != 2 || !weights->known()) return false;
-    const DataType dtype = rewriter.graph().tensor(In(product, "Y")).dtype();
+    const DataType dtype = rewriter.graph().tensor(product->Input("Y")).dtype();
     if (dtype != DataType::kFloat32 && dtype != DataType::kFloat64) return false;
     const OpDesc& desc = op.desc();
     const bool transposed = desc.Attr("transpose_Y", false) || desc.Attr("trans_y", false);
@@ -37,7 +34,7 @@ struct Layer {
   // False unless `add` adds a vector along the last axis of `sum`.
   bool AddBias(const Rewriter& rewriter, Node* add, ValueId sum) {
     const int axis = add->op->desc().Attr("axis", -1);
-    const ValueId bias = In(add, "Y");
+    const ValueId bias = add->Input("Y");
     const Tensor& result = rewriter.graph().tensor(sum);
     members.push_back(add);
     return rewriter.DimsOf(bias) == Dims{outputs} &&
@@ -47,10 +44,7 @@ struct Layer {
 
   void AddActivation(Node* node, const Activation& activation) {
     members.push_back(node);
-    attrs.insert({{"activation", static_cast<int>(activation.kind)},
-                  {"a", activation.a},
-                  {"b", activation.b},
-                  {"c", activation.c}});
+    attrs.merge(AttributesOf(activation));
   }
 };
 
@@ -60,8 +54,8 @@ void MatchForward(Rewriter& rewriter, Node& last) {
       last.op->is_gradient() ? std::nullopt : ActivationOf(*last.op);
   if (!activation && last.op->type() != "elementwise_add") return;
 
-  Node* add = activation ? rewriter.Producer(In(&last, "X"), {"elementwise_add"}) : &last;
-  const ValueId product_out = In(add != nullptr ? add : &last, "X");
+  Node* add = activation ? rewriter.Producer(last.Input("X"), {"elementwise_add"}) : &last;
+  const ValueId product_out = (add != nullptr ? add : &last)->Input("X");
   Node* product = rewriter.Producer(product_out, {"mul", "matmul", "matmul_v2"});
   Layer layer;
   if (!layer.AddProduct(rewriter, product) ||
@@ -69,10 +63,10 @@ void MatchForward(Rewriter& rewriter, Node& last) {
     return;
   if (activation) layer.AddActivation(&last, *activation);
   rewriter.Fuse(layer.members, {{"fused_dense",
-                                 {{"X", {In(product, "X")}},
-                                  {"W", {In(product, "Y")}},
-                                  {"Bias", {add != nullptr ? In(add, "Y") : -1}}},
-                                 {{"Out", {Out(&last, "Out")}}},
+                                 {{"X", {product->Input("X")}},
+                                  {"W", {product->Input("Y")}},
+                                  {"Bias", {add != nullptr ? add->Input("Y") : -1}}},
+                                 {{"Out", {last.Output("Out")}}},
                                  layer.attrs}});
 }
 
@@ -83,22 +77,22 @@ void MatchBackward(Rewriter& rewriter, Node& product) {
       !layer.AddProduct(rewriter, &product))
     return;
   NewOp fused{"fused_dense_grad",
-              {{"X", {In(&product, "X")}}, {"W", {In(&product, "Y")}}},
-              {{"X@GRAD", {Out(&product, "X@GRAD")}}, {"W@GRAD", {Out(&product, "Y@GRAD")}}}};
-  ValueId grad = In(&product, "Out@GRAD");
+              {{"X", {product.Input("X")}}, {"W", {product.Input("Y")}}},
+              {{"X@GRAD", {product.Output("X@GRAD")}}, {"W@GRAD", {product.Output("Y@GRAD")}}}};
+  ValueId grad = product.Input("Out@GRAD");
   if (Node* add = rewriter.Producer(grad, {"elementwise_add_grad"})) {
-    if (Out(add, "X@GRAD") != grad || !layer.AddBias(rewriter, add, grad)) return;
-    fused.inputs["Bias"] = {In(add, "Y")};
-    fused.outputs["Bias@GRAD"] = {Out(add, "Y@GRAD")};
-    grad = In(add, "Out@GRAD");
+    if (add->Output("X@GRAD") != grad || !layer.AddBias(rewriter, add, grad)) return;
+    fused.inputs["Bias"] = {add->Input("Y")};
+    fused.outputs["Bias@GRAD"] = {add->Output("Y@GRAD")};
+    grad = add->Input("Out@GRAD");
   }
   Node* before = rewriter.OnlyReader(grad) != nullptr ? rewriter.Producer(grad) : nullptr;
   const auto activation =
       before != nullptr && before->op->is_gradient() ? ActivationOf(*before->op) : std::nullopt;
   if (activation && SavedFor(*activation) == Activation::kY) {
     layer.AddActivation(before, *activation);
-    fused.inputs["Out"] = {In(before, "Out")};
-    grad = In(before, "Out@GRAD");
+    fused.inputs["Out"] = {before->Input("Out")};
+    grad = before->Input("Out@GRAD");
   }
   fused.inputs["Out@GRAD"] = {grad};
   fused.attrs = layer.attrs;

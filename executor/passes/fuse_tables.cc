@@ -9,9 +9,6 @@ using Types = std::initializer_list<std::string_view>;
 constexpr Types kLookups = {"lookup_table", "lookup_table_v2"};
 constexpr Types kLookupGrads = {"lookup_table_grad", "lookup_table_v2_grad"};
 
-ValueId In(const Node* node, const char* slot) { return node->op->Input(slot).index; }
-ValueId Out(const Node* node, const char* slot) { return node->op->Output(slot).index; }
-
 const ViewOperator* AsView(const Node* node) {
   return node != nullptr ? dynamic_cast<const ViewOperator*>(node->op.get()) : nullptr;
 }
@@ -37,18 +34,18 @@ ValueId BeforeViews(const Rewriter& rewriter, ValueId id, std::vector<Node*>& me
 
 // Whether it pools by adding, over one LoD level.
 bool PoolsByAdding(const Rewriter& rewriter, const Node* pool) {
-  if (pool == nullptr || In(pool, "X") < 0) return false;
+  if (pool == nullptr || pool->Input("X") < 0) return false;
   const auto type = pool->op->Attr("pooltype").As<std::string>();
   return (type == "SUM" || type == "AVERAGE" || type == "SQRT") &&
-         rewriter.graph().tensor(In(pool, "X")).lod().levels() == 1;
+         rewriter.graph().tensor(pool->Input("X")).lod().levels() == 1;
 }
 
 // Whether a look-up, or its gradient, takes one id in each row to a row of a float table.
 bool LooksUpRows(const Rewriter& rewriter, const Node* lookup) {
-  if (lookup == nullptr || WidthOf(rewriter, In(lookup, "Ids")) != 1 ||
-      WidthOf(rewriter, In(lookup, "W")) <= 0)
+  if (lookup == nullptr || WidthOf(rewriter, lookup->Input("Ids")) != 1 ||
+      WidthOf(rewriter, lookup->Input("W")) <= 0)
     return false;
-  const DataType dtype = rewriter.graph().tensor(In(lookup, "W")).dtype();
+  const DataType dtype = rewriter.graph().tensor(lookup->Input("W")).dtype();
   return dtype == DataType::kFloat32 || dtype == DataType::kFloat64;
 }
 
@@ -70,10 +67,10 @@ class TablePool {
     std::vector<Node*> chain;
     ValueId at = BeforeViews(rewriter_, id, chain);
     Node* pool = rewriter_.Producer(at, {"sequence_pool"});
-    if (PoolsByAdding(rewriter_, pool) && Out(pool, "Out") == at &&
-        rewriter_.OnlyReader(In(pool, "X")) == pool) {
+    if (PoolsByAdding(rewriter_, pool) && pool->Output("Out") == at &&
+        rewriter_.OnlyReader(pool->Input("X")) == pool) {
       chain.push_back(pool);
-      at = In(pool, "X");
+      at = pool->Input("X");
     } else {
       pool = nullptr;
     }
@@ -82,8 +79,8 @@ class TablePool {
     if (is_dense_.back() != 0) return op_.inputs["Dense"].push_back(id);
     members_.push_back(lookup);
     members_.insert(members_.end(), chain.begin(), chain.end());
-    op_.inputs["Ids"].push_back(In(lookup, "Ids"));
-    op_.inputs["W"].push_back(In(lookup, "W"));
+    op_.inputs["Ids"].push_back(lookup->Input("Ids"));
+    op_.inputs["W"].push_back(lookup->Input("W"));
     paddings_.push_back(lookup->op->Attr("padding_idx").As<int64_t>());
     poolings_.push_back(pool != nullptr ? pool->op->Attr("pooltype").As<std::string>() : "NONE");
     empties_.push_back(pool != nullptr ? pool->op->Attr("pad_value").As<float>() : 0);
@@ -92,7 +89,7 @@ class TablePool {
   void Finish(Node& last) {
     if (members_.empty()) return;
     members_.push_back(&last);
-    const ValueId out = Out(&last, "Out");
+    const ValueId out = last.Output("Out");
     const Dims& dims = rewriter_.graph().tensor(out).dims();
     op_.outputs["Out"] = {out};
     op_.attrs = {{"is_dense", is_dense_},
@@ -115,8 +112,8 @@ class TablePool {
 
 void MatchPool(Rewriter& rewriter, Node& last) {
   TablePool fused(rewriter);
-  if (last.op->type() == "sequence_pool" && WidthOf(rewriter, Out(&last, "Out")) > 0) {
-    fused.Add(Out(&last, "Out"), true);
+  if (last.op->type() == "sequence_pool" && WidthOf(rewriter, last.Output("Out")) > 0) {
+    fused.Add(last.Output("Out"), true);
   } else if (last.op->type() == "concat" && JoinsColumns(rewriter, last)) {
     for (const Slot part : last.op->Inputs("X"))
       fused.Add(part.index, rewriter.OnlyReader(part.index) == &last);
@@ -132,7 +129,7 @@ bool LeadsToTable(const Rewriter& rewriter, ValueId grad) {
   const Node* reader = rewriter.OnlyReader(grad);
   if (const ViewOperator* view = AsView(reader)) return LeadsToTable(rewriter, view->view().index);
   if (rewriter.OnlyReader(grad, {"sequence_pool_grad"}) != nullptr)
-    return LeadsToTable(rewriter, Out(reader, "X@GRAD"));
+    return LeadsToTable(rewriter, reader->Output("X@GRAD"));
   return IsSparse(rewriter.OnlyReader(grad, kLookupGrads));
 }
 
@@ -154,7 +151,7 @@ void SplitConcatGradient(Rewriter& rewriter, Node& concat) {
     const int64_t start = std::exchange(column, column + WidthOf(rewriter, parts[i].index));
     if (!grads[i]) continue;
     slices.push_back({"slice",
-                      {{"Input", {In(&concat, "Out@GRAD")}}},
+                      {{"Input", {concat.Input("Out@GRAD")}}},
                       {{"Out", {grads[i].index}}},
                       {{"axes", Dims{1}}, {"starts", Dims{start}}, {"ends", Dims{column}}}});
   }
@@ -165,7 +162,7 @@ void SplitConcatGradient(Rewriter& rewriter, Node& concat) {
 int64_t FirstColumn(const Rewriter& rewriter, const Node* slice) {
   if (slice == nullptr || slice->op->inputs().size() != 1) return -1;
   const OpDesc& desc = slice->op->desc();
-  const std::optional<Dims> dims = rewriter.DimsOf(In(slice, "Input"));
+  const std::optional<Dims> dims = rewriter.DimsOf(slice->Input("Input"));
   const bool columns = dims && dims->rank() == 2 && desc.Attr("axes", Dims()) == Dims{1} &&
                        desc.Attr("decrease_axis", Dims()).empty();
   return columns ? desc.Attr("starts", Dims{-1})[0] : -1;
@@ -176,33 +173,33 @@ void MatchGradient(Rewriter& rewriter, Node& last) {
   const bool is_sum = last.op->type() == "sum";
   if (!is_sum && std::ranges::count(kLookupGrads, last.op->type()) == 0) return;
   std::vector<Node*> members = {&last};
-  NewOp fused{"fused_table_gradient", {}, {{"Out", {Out(&last, is_sum ? "Out" : "W@GRAD")}}}};
+  NewOp fused{"fused_table_gradient", {}, {{"Out", {last.Output(is_sum ? "Out" : "W@GRAD")}}}};
   Names poolings;
   std::vector<int64_t> columns;
   for (const Slot partial : is_sum ? last.op->Inputs("X") : last.op->Outputs("W@GRAD")) {
     Node* lookup = rewriter.Producer(partial.index, kLookupGrads);
     if (!IsSparse(lookup) || !LooksUpRows(rewriter, lookup)) return;
-    if (fused.inputs.try_emplace("W", 1, In(lookup, "W")).first->second[0] != In(lookup, "W"))
+    if (fused.inputs.try_emplace("W", 1, lookup->Input("W")).first->second[0] != lookup->Input("W"))
       return;
     members.push_back(lookup);
-    ValueId grad = In(lookup, "Out@GRAD");
+    ValueId grad = lookup->Input("Out@GRAD");
     const auto alone = [&] { return rewriter.OnlyReader(grad) != nullptr; };
     Node* pool = alone() ? rewriter.Producer(grad, {"sequence_pool_grad"}) : nullptr;
     const Node* forward =
-        PoolsByAdding(rewriter, pool) ? rewriter.Producer(In(pool, "X"), kLookups) : nullptr;
-    const bool pooled = forward != nullptr && In(forward, "Ids") == In(lookup, "Ids");
+        PoolsByAdding(rewriter, pool) ? rewriter.Producer(pool->Input("X"), kLookups) : nullptr;
+    const bool pooled = forward != nullptr && forward->Input("Ids") == lookup->Input("Ids");
     if (pooled) {
       members.push_back(pool);
-      grad = In(pool, "Out@GRAD");
+      grad = pool->Input("Out@GRAD");
     }
     if (alone()) grad = BeforeViews(rewriter, grad, members);
-    Node* slice = alone() && WidthOf(rewriter, grad) == WidthOf(rewriter, In(lookup, "W"))
+    Node* slice = alone() && WidthOf(rewriter, grad) == WidthOf(rewriter, lookup->Input("W"))
                       ? rewriter.Producer(grad, {"slice"})
                       : nullptr;
     const int64_t column = FirstColumn(rewriter, slice);
     if (column >= 0) members.push_back(slice);
-    fused.inputs["Ids"].push_back(In(lookup, "Ids"));
-    fused.inputs["Grads"].push_back(column >= 0 ? In(slice, "Input") : grad);
+    fused.inputs["Ids"].push_back(lookup->Input("Ids"));
+    fused.inputs["Grads"].push_back(column >= 0 ? slice->Input("Input") : grad);
     poolings.push_back(pooled ? pool->op->Attr("pooltype").As<std::string>() : "NONE");
     columns.push_back(std::max<int64_t>(column, 0));
   }

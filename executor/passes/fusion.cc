@@ -107,10 +107,17 @@ bool Rewriter::Fuse(const std::vector<Node*>& members, const std::vector<NewOp>&
     node->members = origins;
     position_[&*node] = position_.at(before);
     entry_[&*node] = node;
+    if (std::ranges::any_of(node->Writes(), [&](ValueId id) {
+          return id >= std::ssize(producer_) || producer_[id] == nullptr;
+        }))
+      graph_.Infer(*node);
     Index(*node);
   }
   for (Node* member : ordered) {
     for (ValueId id : member->Reads()) std::erase(readers_[id], member);
+    for (ValueId id : member->Writes()) {
+      if (producer_[id] == member) producer_[id] = nullptr;
+    }
     removed_.splice(removed_.end(), graph_.nodes, entry_.extract(member).mapped());
   }
   return true;
@@ -133,7 +140,7 @@ void AddFusion(Fusion fusion) {
   fusion.plugin = LoadingLibrary();
   Fusions().push_back(std::move(fusion));
   std::ranges::stable_sort(
-      Fusions(), {}, [](const Fusion& f) { return std::pair(f.plugin.empty(), !f.of_gradients); });
+      Fusions(), {}, [](const Fusion& f) { return std::tuple(f.plugin.empty(), !f.of_gradients, f.of_fused_ops); });
 }
 
 void ApplyFusions(Graph& graph, const KernelPolicy& policy, const std::set<std::string>& disabled) {

@@ -16,16 +16,19 @@ class Rewriter {
   Rewriter(Graph& graph, const KernelPolicy& policy);
 
   Graph& graph() const { return graph_; }
+  bool on_host() const { return policy_.backend == nullptr; }
   // The op that writes a value, if it is of one of these types. Null otherwise, or for id -1.
   Node* Producer(ValueId id, std::initializer_list<std::string_view> types = {}) const;
   // The only op that reads a value, if it is of one of these types.
   Node* OnlyReader(ValueId id, std::initializer_list<std::string_view> types = {}) const;
+  std::vector<Node*> Readers(ValueId id) const { return readers_[id]; }
   // Static dims, if the value is a dense tensor and they are not guessed.
   std::optional<Dims> DimsOf(ValueId id) const;
 
   // Replaces `members` by `replacement`, which must write each of their outputs that anything else
-  // uses. Refuses, changing nothing, if it does not; if a member has side effects, a plug-in's
-  // kernel or a forced one; or if there is no place in the order for it.
+  // uses, and may write values that the pattern has just added. Refuses, changing nothing, if it
+  // does not; if a member has side effects, a plug-in's kernel or a forced one; or if there is no
+  // place in the order for it.
   bool Fuse(const std::vector<Node*>& members, const std::vector<NewOp>& replacement);
 
   // Calls `match` for each op that is still there, last first.
@@ -50,6 +53,8 @@ struct Fusion {
   void (*match)(Rewriter& rewriter, Node& node) = nullptr;
   // Gradient patterns run first, since gradient ops keep the forward values in use.
   bool of_gradients = false;
+  // Those that build on what other patterns made run last.
+  bool of_fused_ops = false;
   std::string plugin;
 };
 

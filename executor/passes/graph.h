@@ -45,6 +45,9 @@ std::string ToString(const Origin& origin);
 struct Node {
   std::vector<ValueId> Reads() const;
   std::vector<ValueId> Writes() const;
+  // The value in a slot of its op, or -1.
+  ValueId Input(std::string_view slot) const { return op->Input(slot).index; }
+  ValueId Output(std::string_view slot) const { return op->Output(slot).index; }
 
   std::unique_ptr<OperatorBase> op;  // null if it could not be made; `problem` says why
   std::string problem;

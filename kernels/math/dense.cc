@@ -3,6 +3,7 @@
 #include "kernels/math/binary.h"
 #include "kernels/math/fold.h"
 #include "kernels/math/gemm_parts.h"
+#include "kernels/math/packed.h"
 #include "kernels/simd/fold.h"
 
 namespace oarlock {
@@ -165,6 +166,20 @@ bool RunByRows(Context& context, const LayerGradient<float>& whole, float* dbias
 template <class T>
 void DenseLayer<T>::Forward(Context& context, const T* bias, T* y) const {
   const GemmArgs product{kTypeOf<T>, rows, outputs, inputs, Matrix(x, inputs), w, y, outputs};
+  if constexpr (std::is_same_v<T, float>) {
+    if (context.on_host() && KeepsCopy(context, w.owner) && inputs > 0 && outputs > 0 &&
+        Density(*this, context, x, inputs, outputs) > kMostDensity) {
+      const PackedWeights weights(context, w, inputs, outputs);
+      return oarlock::Multiply({.rows = rows,
+                                .a = x,
+                                .a_stride = inputs,
+                                .b = weights.matrix(),
+                                .c = y,
+                                .c_stride = outputs,
+                                .epilogue = {.bias = bias, .activation = activation},
+                                .skips_zeros = skips_zeros});
+    }
+  }
   if (activation.kind == Activation::kIdentity)
     return Multiply(context, Density(*this, context, x, inputs, outputs), product, bias);
   ForEachTile(context, rows, (inputs + 8) * outputs, [&](int64_t begin, int64_t end) {

@@ -1,6 +1,8 @@
 #include "kernels/math/gemm.h"
 
 #include "kernels/math/gemm_parts.h"
+#include "kernels/math/packed.h"
+#include "kernels/tensor/strided_copy.h"
 
 namespace oarlock {
 namespace {
@@ -11,12 +13,10 @@ constexpr int64_t kTermsPerOperation = 8;
 constexpr int64_t kRowGrain = 16;
 constexpr int64_t kColumnGrain = 64;
 
-const void* Advance(const void* data, DataType dtype, int64_t elements) {
-  return data == nullptr ? nullptr : static_cast<const char*>(data) + elements * SizeOf(dtype);
-}
-
-void* Advance(void* data, DataType dtype, int64_t elements) {
-  return static_cast<char*>(data) + elements * SizeOf(dtype);
+// Null stays null.
+template <class Pointer>
+Pointer Advance(Pointer data, DataType dtype, int64_t elements) {
+  return data == nullptr ? nullptr : Advanced(data, elements * SizeOf(dtype));
 }
 
 GemmArgs MatrixOf(GemmArgs args, int64_t index) {
@@ -36,15 +36,14 @@ GemmArgs ColumnsOf(GemmArgs args, int64_t begin, int64_t end) {
 
 using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
 
-template <bool kPacks>
 void OneDnnIfLarge(const GemmArgs& args, const void* bias) {
   const bool large = args.m >= 64 && args.n >= 32 && args.k >= 32;
-  large ? OneDnnGemm(args, static_cast<const float*>(bias), kPacks) : HighwayGemm(args, bias);
+  large ? OneDnnGemm(args, static_cast<const float*>(bias)) : HighwayGemm(args, bias);
 }
 
 OneThreadGemm KernelFor(const Context& context, DataType dtype) {
-  if (context.library() != Library::kOneDnn || dtype != DataType::kFloat32) return HighwayGemm;
-  return context.predicts() ? OneDnnIfLarge<true> : OneDnnIfLarge<false>;
+  return context.library() == Library::kOneDnn && dtype == DataType::kFloat32 ? OneDnnIfLarge
+                                                                              : HighwayGemm;
 }
 
 // Calls part(begin, end) on each thread's share of `size`.
@@ -99,6 +98,17 @@ void Gemm(Context& context, const GemmArgs& args, const void* bias) {
     if (args.k > 0) context.device()->Gemm(rest);
   } else if (!context.on_host()) {
     context.device()->Gemm(args);
+  } else if (args.batch == 1 && KeepsCopy(context, args.b.owner) &&
+             args.dtype == DataType::kFloat32 && args.alpha == 1 && !args.a.transposed) {
+    const PackedWeights weights(context, args.b, args.k, args.n);
+    auto* c = static_cast<float*>(args.c);
+    Multiply({args.m,
+              static_cast<const float*>(args.a.data),
+              args.a.stride,
+              weights.matrix(),
+              c,
+              args.c_stride,
+              {.bias = static_cast<const float*>(bias), .addend = args.accumulate ? c : nullptr}});
   } else if (args.batch == 1) {
     OnHost(KernelFor(context, args.dtype), args, bias);
   } else {

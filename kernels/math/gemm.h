@@ -8,8 +8,8 @@ namespace oarlock {
 
 // float32 or float64. Any size may be 0. Inside parallel work it runs on the calling thread and
 // takes no scratch memory. Register the op .With(Library::kOneDnn) to get oneDNN's products.
-// `bias` has n values, which are added to every row. Where B has an owner, oneDNN takes it for
-// weights, whose shape will come again.
+// `bias` has n values, which are added to every row. Where B has an owner, it is taken for
+// weights: their shape will come again and, in prediction, a packed copy is kept.
 void Gemm(Context& context, const GemmArgs& args, const void* bias = nullptr);
 
 // Rows [begin, end) of one product.

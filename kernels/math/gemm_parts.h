@@ -15,8 +15,7 @@ inline MatrixRef From(MatrixRef matrix, DataType dtype, int64_t row, int64_t col
 
 // One matrix, with no size 0.
 void HighwayGemm(const GemmArgs& args, const void* bias);
-// With `packs`, weights are rearranged once, and the copy is kept until they change.
-void OneDnnGemm(const GemmArgs& args, const float* bias, bool packs);
+void OneDnnGemm(const GemmArgs& args, const float* bias);
 
 // float32, with alpha 1 and without accumulating.
 void SparseHighwayGemm(const GemmArgs& args, const void* bias);

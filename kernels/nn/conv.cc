@@ -3,9 +3,12 @@
 
 #include <algorithm>
 
+#include "kernels/math/binary.h"
 #include "kernels/math/gemm.h"
 #include "kernels/nn/conv_bodies.h"
+#include "kernels/nn/direct_conv.h"
 #include "kernels/nn/find_dnn.h"
+#include "kernels/nn/normalize.h"
 #include "kernels/tensor/transpose.h"
 
 namespace oarlock {
@@ -196,6 +199,29 @@ void ConvFilterGrad(Context& context, const ConvShape& s, const T* x, const T* d
   });
 }
 
+template <class T>
+void ConvLayer(Context& context, const ConvShape& s, bool transposed, const T* x, const T* filter,
+               const Buffer* owner, const Epilogue<T>& epilogue, T* y) {
+  if constexpr (std::is_same_v<T, float>) {
+    const auto direct = transposed ? DirectTransposedConv : DirectConv;
+    if (context.library() == Library::kOneDnn && context.predicts() && s.in.channels_last &&
+        DnnFor(context, s) != nullptr && direct(context, s, x, {filter, owner}, epilogue, y))
+      return;
+  }
+  transposed ? ConvDataGrad(context, s, filter, owner, x, y)
+             : Conv(context, s, x, filter, owner, y);
+  const Images& result = transposed ? s.in : s.out;
+  if (epilogue.scale != nullptr || epilogue.bias != nullptr)
+    NormalizeWith<T>(context, {{result}, 0, y, epilogue.scale, epilogue.bias}, nullptr, nullptr, y);
+  if (epilogue.addend != nullptr)
+    ApplyBinary(context, Binary::kAdd, y, epilogue.addend, y, result.numel());
+  Activate(context, epilogue.activation, y, y, result.numel());
+}
+
+template void ConvLayer(Context&, const ConvShape&, bool, const float*, const float*, const Buffer*,
+                        const Epilogue<float>&, float*);
+template void ConvLayer(Context&, const ConvShape&, bool, const double*, const double*,
+                        const Buffer*, const Epilogue<double>&, double*);
 template void Conv(Context&, const ConvShape&, const float*, const float*, const Buffer*, float*);
 template void Conv(Context&, const ConvShape&, const double*, const double*, const Buffer*,
                    double*);

@@ -6,6 +6,7 @@
 
 #include "framework/device/context.h"
 #include "framework/device/dnn.h"
+#include "kernels/math/packed.h"
 
 namespace oarlock {
 
@@ -22,5 +23,10 @@ void ConvDataGrad(Context& context, const ConvShape& shape, const T* filter, con
                   const T* dy, T* dx);
 template <class T>
 void ConvFilterGrad(Context& context, const ConvShape& shape, const T* x, const T* dy, T* dfilter);
+
+// Conv or, if `transposed`, ConvDataGrad; then the epilogue, whose columns are the channels.
+template <class T>
+void ConvLayer(Context& context, const ConvShape& shape, bool transposed, const T* x,
+               const T* filter, const Buffer* owner, const Epilogue<T>& epilogue, T* y);
 
 }  // namespace oarlock

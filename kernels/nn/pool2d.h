@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <string_view>
 
+#include "kernels/math/activation.h"
+#include "kernels/math/fold.h"
 #include "kernels/nn/find_dnn.h"
 #include "kernels/nn/window.h"
 
@@ -138,6 +140,16 @@ inline int64_t PoolCost(const PoolShape& s) {
 
 template <class T>
 void Pool2d(Context& context, const PoolShape& s, const T* x, T* y) {
+  const int64_t area = s.in.h * s.in.w;
+  if (context.on_host() && !s.max && s.out.h * s.out.w == 1 && s.y.size == s.in.h &&
+      s.x.size == s.in.w && s.y.before + s.x.before == 0) {
+    FoldAxis(
+        context, Fold::kSum, x,
+        s.in.channels_last ? AxisView{s.in.n, area, s.in.c} : AxisView{s.in.n * s.in.c, area, 1},
+        y);
+    return Activate(context, Activation::Scale(1.0 / static_cast<double>(area)), y, y,
+                    s.out.numel());
+  }
   if constexpr (std::is_same_v<T, float>) {
     if (Dnn* dnn = DnnFor(context, s)) return dnn->Pool(s, x, y);
   }

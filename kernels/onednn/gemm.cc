@@ -18,7 +18,7 @@ constexpr size_t kMostPrimitives = 256;  // for each thread
 // A primitive with its arguments, whose addresses are set for each call.
 class Matmul {
  public:
-  Matmul(const GemmArgs& args, bool has_bias, bool packs) {
+  Matmul(const GemmArgs& args, bool has_bias) {
     static const dnnl::engine kEngine(dnnl::engine::kind::cpu, 0);
     const auto matrix = [](int64_t rows, int64_t columns, int64_t stride, bool transposed) {
       return dnnl::memory::desc(
@@ -34,17 +34,9 @@ class Matmul {
     dnnl::post_ops after;
     if (args.accumulate) after.append_sum();
     attributes.set_post_ops(after);
-    plain_weights_ = descs[1];
-    if (packs)
-      descs[1] = {{args.k, args.n}, dnnl::memory::data_type::f32, dnnl::memory::format_tag::any};
     const dnnl::matmul::primitive_desc chosen(kEngine, descs[0], descs[1], descs[2], descs[3],
                                               attributes);
     primitive_ = dnnl::matmul(chosen);
-    descs[1] = chosen.weights_desc();
-    if (descs[1] != plain_weights_) {
-      const std::vector<uint8_t> layout = descs[1].get_blob();
-      packing_ = Cat("matmul ", args.b.transposed, std::string(layout.begin(), layout.end()));
-    }
     stream_ = dnnl::stream(kEngine);
     for (size_t i = 0; i < memory_.size(); ++i) {
       memory_[i] = dnnl::memory(descs[i], kEngine, DNNL_MEMORY_NONE);
@@ -52,10 +44,7 @@ class Matmul {
   }
 
   void Run(const GemmArgs& args, const float* bias) {
-    std::shared_ptr<const Buffer> packed;
-    if (!packing_.empty())
-      packed = args.b.owner->Derived(packing_, [&](Buffer& copy) { Pack(args.b.data, copy); });
-    const void* data[] = {args.a.data, packed ? packed->data() : args.b.data, bias, args.c};
+    const void* data[] = {args.a.data, args.b.data, bias, args.c};
     dnnl_exec_arg_t list[] = {{DNNL_ARG_SRC}, {DNNL_ARG_WEIGHTS}, {DNNL_ARG_BIAS}, {DNNL_ARG_DST}};
     int count = 0;
     for (size_t i = 0; i < memory_.size(); ++i) {
@@ -68,23 +57,14 @@ class Matmul {
   }
 
  private:
-  void Pack(const void* weights, Buffer& copy) {
-    copy.Reserve(memory_[1].get_desc().get_size());
-    memory_[1].set_data_handle(copy.mutable_data());
-    dnnl::memory plain(plain_weights_, stream_.get_engine(), const_cast<void*>(weights));
-    dnnl::reorder(plain, memory_[1]).execute(stream_, plain, memory_[1]);
-  }
-
-  dnnl::memory::desc plain_weights_;
-  std::string packing_;  // names the layout, unless it is plain
   dnnl::matmul primitive_;
   dnnl::stream stream_;
   std::array<dnnl::memory, 4> memory_;
 };
 
-void RunPrimitive(const GemmArgs& args, const float* bias, bool packs) {
-  thread_local std::map<std::array<int64_t, 11>, Matmul> cache;
-  const std::array<int64_t, 11> key{args.m,
+void RunPrimitive(const GemmArgs& args, const float* bias) {
+  thread_local std::map<std::array<int64_t, 10>, Matmul> cache;
+  const std::array<int64_t, 10> key{args.m,
                                     args.n,
                                     args.k,
                                     args.a.stride,
@@ -93,10 +73,9 @@ void RunPrimitive(const GemmArgs& args, const float* bias, bool packs) {
                                     args.a.transposed,
                                     args.b.transposed,
                                     args.accumulate,
-                                    bias != nullptr,
-                                    packs};
+                                    bias != nullptr};
   if (cache.size() >= kMostPrimitives && !cache.contains(key)) cache.clear();
-  cache.try_emplace(key, args, bias != nullptr, packs).first->second.Run(args, bias);
+  cache.try_emplace(key, args, bias != nullptr).first->second.Run(args, bias);
 }
 
 void RunSgemm(const GemmArgs& args, const float* bias) {
@@ -115,16 +94,13 @@ void RunSgemm(const GemmArgs& args, const float* bias) {
 
 }  // namespace
 
-void OneDnnGemm(const GemmArgs& args, const float* bias, bool packs) {
+void OneDnnGemm(const GemmArgs& args, const float* bias) {
   const ThreadBudget alone(1);
   if (args.alpha != 1 || args.b.owner == nullptr || args.a.transposed) return RunSgemm(args, bias);
-  // A buffer keeps few copies, so only a whole matrix is packed.
-  packs &=
-      args.b.data == args.b.owner->data() && args.b.stride == (args.b.transposed ? args.k : args.n);
   int64_t row = 0;
   for (const int64_t length : {256, 64}) {
     for (; row + length <= args.m; row += length)
-      RunPrimitive(RowsOf(args, row, row + length), bias, packs);
+      RunPrimitive(RowsOf(args, row, row + length), bias);
   }
   if (row < args.m) HighwayGemm(RowsOf(args, row, args.m), bias);
 }

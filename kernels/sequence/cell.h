@@ -23,6 +23,8 @@ struct CellOptions {
   float forget_bias = 0;
   // The order of an LSTM's four blocks.
   int candidate_block = 0, input_block = 1, forget_block = 2, output_block = 3;
+
+  bool operator==(const CellOptions&) const = default;
 };
 
 // Arrays have blocks of `size` columns. Those marked optional may be null.

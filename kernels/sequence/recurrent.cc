@@ -2,15 +2,18 @@
 
 #include <algorithm>
 #include <numeric>
+#include <optional>
 
 #include "kernels/math/fold.h"
 #include "kernels/math/gemm.h"
+#include "kernels/math/packed.h"
 #include "kernels/sequence/move_rows.h"
 #include "kernels/simd/cell.h"
-#include "kernels/tensor/transpose.h"
 
 namespace oarlock {
 namespace {
+
+constexpr int64_t kCachedWeights = 1 << 17;
 
 // A product and the pass that follows it. Going back, the pass comes first.
 template <class T>
@@ -19,7 +22,8 @@ struct Stage {
   T* source;  // [sequences, k]
   int64_t k;
   int64_t n;
-  const T* weight;  // [k, n], or [n, k] going back
+  MatrixRef weight;  // [k, n], or [n, k] going back; its data may be null
+  std::optional<PackedWeights> packed;
 };
 
 template <class T>
@@ -113,17 +117,22 @@ class Driver {
             .c = c_};
   }
 
-  // Products are fastest when the weight is not transposed, and it is used at every step.
-  Stage<T> MakeStage(Cell<T> cell, T* source, int64_t k, int64_t n, const T* weight,
-                     bool transposed) {
+  // `weight` is [k, n].
+  Stage<T> MakeStage(Cell<T> cell, T* source, int64_t k, int64_t n, MatrixRef weight) {
+    const bool backward = grads_ != nullptr;
+    if (weight.data == nullptr) return {cell, source, k, n};
     cell.product = PerSequence(n);
-    if (weight != nullptr && transposed != (grads_ != nullptr)) {
-      T* turned = context_.Scratch<T>(k * n);
-      Transpose(context_, sizeof(T), transposed ? Dims{n, k} : Dims{k, n}, {1, 0}, weight, turned);
-      weight = turned;
-    }
-    if (weight == nullptr) cell.product = nullptr;
-    return {cell, source, k, n, weight};
+    weight.transposed ^= backward;
+    Stage<T> stage{cell, source, k, n, weight};
+    if (std::is_same_v<T, float> && context_.on_host())
+      stage.packed.emplace(context_, weight, backward ? n : k, backward ? k : n);
+    return stage;
+  }
+
+  // The part of the layer's weight that starts at `offset`, as a matrix [k, n].
+  MatrixRef Weight(int64_t offset, int64_t k, int64_t n) const {
+    return {layer_.weight + offset, layer_.weight_transposed ? k : n, layer_.weight_transposed, 0,
+            layer_.weight_owner};
   }
 
   // In the order in which they run.
@@ -133,11 +142,11 @@ class Driver {
     if (layer_.kind == CellKind::kGruGates) {
       cell.reset = layer_.inner;
       cell.reset_h = PerSequence(size);
-      stages.push_back(MakeStage(cell, h_, size, 2 * size, layer_.weight, false));
+      stages.push_back(MakeStage(cell, h_, size, 2 * size, Weight(0, size, 2 * size)));
       cell.kind = CellKind::kGruOutput;
       cell.gate_product = stages[0].cell.product;
       stages.push_back(
-          MakeStage(cell, cell.reset_h, size, size, layer_.weight + 2 * size * size, false));
+          MakeStage(cell, cell.reset_h, size, size, Weight(2 * size * size, size, size)));
     } else if (layer_.projection != nullptr) {
       const Cell<T> projecting{.options = layer_.projection_options,
                                .size = state_,
@@ -148,10 +157,11 @@ class Driver {
       cell.hidden = layer_.inner;
       cell.dhidden = nullptr;
       cell.h = PerSequence(size);
-      stages.push_back(MakeStage(cell, h_, state_, width_, layer_.weight, false));
-      stages.push_back(MakeStage(projecting, cell.h, size, state_, layer_.projection, false));
+      stages.push_back(MakeStage(cell, h_, state_, width_, Weight(0, state_, width_)));
+      stages.push_back(
+          MakeStage(projecting, cell.h, size, state_, Matrix(layer_.projection, state_)));
     } else {
-      stages.push_back(MakeStage(cell, h_, size, width_, layer_.weight, layer_.weight_transposed));
+      stages.push_back(MakeStage(cell, h_, size, width_, Weight(0, size, width_)));
     }
     if (grads_ != nullptr) std::ranges::reverse(stages);
     return stages;
@@ -164,6 +174,30 @@ class Driver {
     context_.ForEach(count * step.cell.size, RunCellStep<T>{step.cell.size, step}, 64);
   }
 
+  // to = from * the stage's weight, or that added to it, for `count` sequences from `begin` on.
+  void Product(const Stage<T>& stage, int64_t begin, int64_t count, int64_t step, bool accumulate) {
+    const bool backward = grads_ != nullptr;
+    const int64_t k = backward ? stage.n : stage.k;
+    const int64_t n = backward ? stage.k : stage.n;
+    const T* from = (backward ? stage.cell.product : stage.source) + begin * k;
+    T* to = (backward ? stage.source : stage.cell.product) + begin * n;
+    if constexpr (std::is_same_v<T, float>) {
+      if (stage.packed) {
+        const PackedProduct product{.rows = count,
+                                    .a = from,
+                                    .a_stride = k,
+                                    .b = stage.packed->matrix(),
+                                    .c = to,
+                                    .c_stride = n,
+                                    .epilogue = {.addend = accumulate ? to : nullptr},
+                                    .backwards = step % 2 != 0};
+        // Threads are not woken at each step for weights that one core's cache holds.
+        return k * n <= kCachedWeights ? MultiplyColumns(product, 0, n) : Multiply(product);
+      }
+    }
+    Gemm(context_, count, n, k, Matrix(from, k), stage.weight, to, accumulate);
+  }
+
   // Takes sequences [begin, end) through all their steps.
   void RunSequences(const std::vector<Stage<T>>& stages, const int64_t* first_rows, int64_t begin,
                     int64_t end) {
@@ -174,18 +208,14 @@ class Driver {
       const int64_t step = backward ? longest - 1 - i : i;
       const int64_t count =
           std::ranges::lower_bound(lengths, step, std::greater()) - lengths.begin();
-      for (const auto& [cell, source, k, n, weight] : stages) {
-        if (!backward && weight != nullptr) {
-          Gemm(context_, count, n, k, Matrix(source + begin * k, k), Matrix(weight, n),
-               cell.product + begin * n);
-        }
-        Pass({cell, backward, begin, first_rows, step, sweep_.stride}, count);
-        if (backward && weight != nullptr) {
-          const bool carries =
-              cell.kind == CellKind::kGruGates || cell.kind == CellKind::kGruResetAfter;
-          Gemm(context_, count, k, n, Matrix(cell.product + begin * n, n), Matrix(weight, k),
-               source + begin * k, carries);
-        }
+      for (const Stage<T>& stage : stages) {
+        const CellKind kind = stage.cell.kind;
+        const bool multiplies = stage.weight.data != nullptr;
+        if (!backward && multiplies) Product(stage, begin, count, step, false);
+        Pass({stage.cell, backward, begin, first_rows, step, sweep_.stride}, count);
+        if (backward && multiplies)
+          Product(stage, begin, count, step,
+                  kind == CellKind::kGruGates || kind == CellKind::kGruResetAfter);
       }
     }
   }
@@ -194,10 +224,13 @@ class Driver {
     const int64_t* first_rows = context_.Upload(sweep_.first_rows);
     const int64_t parts = context_.on_host() ? std::min<int64_t>(Threads(), sweep_.count()) : 1;
     if (parts <= 1) return RunSequences(stages, first_rows, 0, sweep_.count());
-    // Each part has nearly the same number of steps.
-    const int64_t steps = Steps();
+    // Each part has nearly the same number of steps. Those that the longest two sequences take
+    // alone count thrice, since a product with so few rows waits for its weights.
+    const int64_t alone =
+        2 * (sweep_.lengths[0] - sweep_.lengths[std::min<int64_t>(2, sweep_.count() - 1)]);
+    const int64_t steps = Steps() + alone;
     std::vector<int64_t> cuts{0};
-    for (int64_t sequence = 0, done = 0; sequence < sweep_.count();
+    for (int64_t sequence = 1, done = alone + sweep_.lengths[0]; sequence < sweep_.count();
          done += sweep_.lengths[sequence++]) {
       const int64_t part = std::ssize(cuts);
       if (part < parts && (2 * done + sweep_.lengths[sequence]) * parts >= 2 * steps * part)

@@ -40,6 +40,7 @@ struct Recurrence {
   // [state, blocks * size], but kGruGates has [size, 2 * size] and then [size, size].
   const T* weight = nullptr;
   bool weight_transposed = false;
+  const Buffer* weight_owner = nullptr;
   // An LSTM's state may be its output times `projection` [size, projected], through a plain cell.
   const T* projection = nullptr;
   int64_t projected = 0;

@@ -1,7 +1,9 @@
-// The plain CPU product. A tile of C stays in registers while a panel of B passes through.
+// Products on Highway. A tile of C stays in registers while a panel of B passes through.
 #include <algorithm>
 
 #include "kernels/math/gemm_parts.h"
+#include "kernels/math/packed.h"
+#include "kernels/simd/activation.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/gemm.cc"
@@ -13,98 +15,241 @@ HWY_BEFORE_NAMESPACE();
 namespace oarlock::HWY_NAMESPACE {
 namespace {
 
-constexpr int kPanelVectors =
-    HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;              // by register count
-constexpr int64_t kPanelDepth = HWY_TARGET <= HWY_AVX3 ? 128 : 256;  // to stay in L1
+template <class T>
+constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
+template <class T>
+using Vector = hn::Vec<hn::ScalableTag<T>>;
+
+constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;  // by registers
+template <class T>
+constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
+// The terms of a panel that is packed on the way, to stay in L1, and of one that was, for L2.
+constexpr int64_t kShallow = HWY_TARGET <= HWY_AVX3 ? 128 : 256;
+constexpr int64_t kDeep = 1024;
+constexpr int64_t kOneRun[] = {0};
 
 // Rows of A against one panel of B, whose rows can be read in whole vectors.
 template <class T>
 struct Panel {
   const T* a;
   int64_t a_row, a_term;  // strides
+  std::span<const int64_t> runs;
+  int64_t terms;  // in each run
   const T* b;
   int64_t b_term;
   T* c;
   int64_t c_row;
-  int64_t terms, columns;
-  T alpha;
-  bool accumulate;
+  int64_t columns;
+  T alpha;  // unless there is a scale
+  const T* scale;
   const T* bias;
+  const T* addend;
 };
 
 template <class T, int kRows, int kVectors>
-HWY_INLINE void Tile(const Panel<T>& p, int64_t row) {
+HWY_INLINE void StoreTile(const Panel<T>& panel, int64_t row,
+                          const Vector<T> (&sums)[kRows][kVectors]) {
   const hn::ScalableTag<T> d;
-  const int64_t lanes = hn::Lanes(d);
-  hn::Vec<decltype(d)> sums[kRows][kVectors];
-  HWY_UNROLL(32)
-  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
-  const T* a = p.a + row * p.a_row;
-  const T* b = p.b;
-  for (int64_t term = 0; term < p.terms; ++term, a += p.a_term, b += p.b_term) {
-    HWY_UNROLL(8)
-    for (int r = 0; r < kRows; ++r) {
-      const auto factor = hn::Set(d, a[r * p.a_row]);
-      HWY_UNROLL(8)
-      for (int v = 0; v < kVectors; ++v)
-        sums[r][v] = hn::MulAdd(factor, hn::LoadU(d, b + v * lanes), sums[r][v]);
-    }
-  }
-  const Panel<T> q = p;  // a copy, which the stores cannot change
+  const Panel<T> p = panel;  // a copy, which the stores cannot change
   HWY_UNROLL(8)
   for (int v = 0; v < kVectors; ++v) {
-    const int64_t count = v + 1 < kVectors ? lanes : q.columns - v * lanes;
-    const auto bias = q.bias != nullptr ? LoadUpTo(d, q.bias + v * lanes, count) : hn::Zero(d);
-    HWY_UNROLL(8)
-    for (int r = 0; r < kRows; ++r) {
-      T* c = q.c + (row + r) * q.c_row + v * lanes;
-      auto value = hn::MulAdd(sums[r][v], hn::Set(d, q.alpha), bias);
-      if (q.accumulate) value = hn::Add(value, LoadUpTo(d, c, count));
-      StoreUpTo(value, d, c, count);
+    const int64_t column = v * kLanes<T>;
+    const int64_t count = v + 1 < kVectors ? kLanes<T> : p.columns - column;
+    const auto scale =
+        p.scale != nullptr ? LoadUpTo(d, p.scale + column, count) : hn::Set(d, p.alpha);
+    const auto bias = p.bias != nullptr ? LoadUpTo(d, p.bias + column, count) : hn::Zero(d);
+    int64_t at = row * p.c_row + column;
+    HWY_UNROLL(12)
+    for (int r = 0; r < kRows; ++r, at += p.c_row) {
+      auto value = hn::MulAdd(sums[r][v], scale, bias);
+      if (p.addend != nullptr) value = hn::Add(value, LoadUpTo(d, p.addend + at, count));
+      StoreUpTo(value, d, p.c + at, count);
     }
   }
 }
 
-template <class T, int kVectors>
+template <class T, int kRows, int kVectors>
+HWY_NOINLINE void Tile(const Panel<T>& p, int64_t row) {
+  const hn::ScalableTag<T> d;
+  Vector<T> sums[kRows][kVectors];
+  HWY_UNROLL(32)
+  for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
+  const T* b = p.b;
+  for (const int64_t run : p.runs) {
+    const T* a = p.a + row * p.a_row + run;
+    for (const T* end = b + p.terms * p.b_term; b != end; a += p.a_term, b += p.b_term) {
+      HWY_UNROLL(12)
+      for (int r = 0; r < kRows; ++r) {
+        const auto factor = hn::Set(d, a[r * p.a_row]);
+        HWY_UNROLL(4)
+        for (int v = 0; v < kVectors; ++v)
+          sums[r][v] = hn::MulAdd(factor, hn::LoadU(d, b + v * kLanes<T>), sums[r][v]);
+      }
+    }
+  }
+  StoreTile(p, row, sums);
+}
+
+template <class T, int kVectors = kPanelVectors>
 void AllRows(const Panel<T>& p, int64_t rows) {
   if constexpr (kVectors > 1) {
-    const int64_t lanes = hn::Lanes(hn::ScalableTag<T>());
-    if (p.columns <= (kVectors - 1) * lanes) return AllRows<T, kVectors - 1>(p, rows);
+    if (p.columns <= (kVectors - 1) * kLanes<T>) return AllRows<T, kVectors - 1>(p, rows);
   }
   int64_t row = 0;
-  for (; row + 6 <= rows; row += 6) Tile<T, 6, kVectors>(p, row);
-  for (; row + 2 <= rows; row += 2) Tile<T, 2, kVectors>(p, row);
-  if (row < rows) Tile<T, 1, kVectors>(p, row);
+  if constexpr (std::is_same_v<T, float>) {
+    constexpr int kTall = kVectors == kPanelVectors ? 6 : 8;
+    // A last tile of a row or two would leave the multipliers idle.
+    for (; rows - row > kTall + 2 || rows - row == kTall; row += kTall)
+      Tile<T, kTall, kVectors>(p, row);
+    for (; rows - row > 6 || rows - row == 4; row += 4) Tile<T, 4, kVectors>(p, row);
+    switch (rows - row) {
+      case 6: return Tile<T, 6, kVectors>(p, row);
+      case 5: return Tile<T, 5, kVectors>(p, row);
+      case 3: return Tile<T, 3, kVectors>(p, row);
+      case 2: return Tile<T, 2, kVectors>(p, row);
+      default: break;
+    }
+  }
+  for (; row + 4 <= rows; row += 4) Tile<T, 4, kVectors>(p, row);
+  for (; row < rows; ++row) Tile<T, 1, kVectors>(p, row);
+}
+
+template <class T>
+int64_t InWholeVectors(int64_t columns) {
+  return (columns + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
 }
 
 template <class T>
 void Product(const GemmArgs& args, const T* bias) {
-  constexpr int64_t kLanes = hn::MaxLanes(hn::ScalableTag<T>());
-  constexpr int64_t kWidth = kPanelVectors * kLanes;
-  HWY_ALIGN T packed[kPanelDepth * kWidth];
-  for (int64_t column = 0; column < args.n; column += kWidth) {
-    for (int64_t term = 0; term < args.k; term += kPanelDepth) {
+  HWY_ALIGN T packed[kShallow * kPanelWidth<T>];
+  for (int64_t column = 0; column < args.n; column += kPanelWidth<T>) {
+    for (int64_t term = 0; term < args.k; term += kShallow) {
       const MatrixRef b = From(args.b, kTypeOf<T>, term, column);
-      Panel<T> panel{static_cast<const T*>(From(args.a, kTypeOf<T>, 0, term).data),
-                     args.a.transposed ? 1 : args.a.stride,
-                     args.a.transposed ? args.a.stride : 1,
-                     static_cast<const T*>(b.data),
-                     b.stride,
-                     static_cast<T*>(args.c) + column,
-                     args.c_stride,
-                     std::min(kPanelDepth, args.k - term),
-                     std::min(kWidth, args.n - column),
-                     static_cast<T>(args.alpha),
-                     args.accumulate || term > 0,
-                     bias != nullptr && term == 0 ? bias + column : nullptr};
-      if (b.transposed || panel.columns % kLanes != 0 || args.m > 24) {
+      T* c = static_cast<T*>(args.c) + column;
+      Panel<T> panel{.a = static_cast<const T*>(From(args.a, kTypeOf<T>, 0, term).data),
+                     .a_row = args.a.transposed ? 1 : args.a.stride,
+                     .a_term = args.a.transposed ? args.a.stride : 1,
+                     .runs = kOneRun,
+                     .terms = std::min(kShallow, args.k - term),
+                     .b = static_cast<const T*>(b.data),
+                     .b_term = b.stride,
+                     .c = c,
+                     .c_row = args.c_stride,
+                     .columns = std::min(kPanelWidth<T>, args.n - column),
+                     .alpha = static_cast<T>(args.alpha),
+                     .bias = bias != nullptr && term == 0 ? bias + column : nullptr,
+                     .addend = args.accumulate || term > 0 ? c : nullptr};
+      if (b.transposed || panel.columns % kLanes<T> != 0 || args.m > 24) {
         panel.b = packed;
-        panel.b_term = (panel.columns + kLanes - 1) / kLanes * kLanes;
+        panel.b_term = InWholeVectors<T>(panel.columns);
         Pack(b, panel.terms, panel.columns, panel.b_term, panel.b_term, packed);
       }
-      AllRows<T, kPanelVectors>(panel, args.m);
+      AllRows(panel, args.m);
     }
   }
+}
+
+// The terms of a single row that count, in the order in which to take them.
+struct TermList {
+  TermList(const PackedProduct& p, int64_t first, int64_t terms) {
+    const hn::ScalableTag<float> d;
+    const hn::RebindToSigned<decltype(d)> words;
+    for (int64_t i = 0; i < terms; i += kLanes<float>) {
+      auto kept = hn::FirstN(d, HWY_MIN(terms - i, kLanes<float>));
+      if (p.skips_zeros)
+        kept = hn::AndNot(hn::Eq(LoadUpTo(d, p.a + first + i, terms - i), hn::Zero(d)), kept);
+      hn::StoreU(hn::Compress(hn::Iota(words, i), hn::RebindMask(words, kept)), words,
+                 list + count);
+      count += static_cast<int64_t>(hn::CountTrue(d, kept));
+    }
+    start = p.backwards ? count - 1 : 0;
+    step = p.backwards ? -1 : 1;
+  }
+
+  int32_t list[kDeep + kLanes<float>];
+  int64_t count = 0, start, step;
+};
+
+// One row against a panel and the next, since one alone has too few sums to hide their latency.
+template <int kVectors = 2 * kPanelVectors>
+void OneRow(const Panel<float>& p, const float* next, const TermList& terms) {
+  if constexpr (kVectors > 1) {
+    if (p.columns <= (kVectors - 1) * kLanes<float>) return OneRow<kVectors - 1>(p, next, terms);
+  }
+  const hn::ScalableTag<float> d;
+  constexpr int kFirst = HWY_MIN(kVectors, kPanelVectors);
+  Vector<float> sums[1][kVectors];
+  HWY_UNROLL(8)
+  for (int v = 0; v < kVectors; ++v) sums[0][v] = hn::Zero(d);
+  for (int64_t i = terms.start, end = i + terms.count * terms.step; i != end; i += terms.step) {
+    const int64_t term = terms.list[i];
+    const auto factor = hn::Set(d, p.a[term]);
+    HWY_UNROLL(8)
+    for (int v = 0; v < kVectors; ++v) {
+      const float* b = v < kFirst
+                           ? p.b + (term * kFirst + v) * kLanes<float>
+                           : next + (term * (kVectors - kFirst) + v - kFirst) * kLanes<float>;
+      sums[0][v] = hn::MulAdd(factor, hn::Load(d, b), sums[0][v]);
+    }
+  }
+  StoreTile(p, 0, sums);
+}
+
+int64_t PackedWidth(const PackedMatrix& b, int64_t column) {
+  return InWholeVectors<float>(std::min(kPanelWidth<float>, b.n - column));
+}
+
+const float* PackedAt(const PackedMatrix& b, int64_t term, int64_t column) {
+  return b.data + column * b.k + term * PackedWidth(b, column);
+}
+
+// `columns` columns of a product from `column` on, over `terms` terms from `term` on.
+HWY_INLINE Panel<float> PanelOf(const PackedProduct& p, int64_t term, int64_t terms, int64_t column,
+                                int64_t columns) {
+  const auto from = [&](const float* row) { return row != nullptr ? row + column : nullptr; };
+  return {.a = p.a + term,
+          .a_row = p.a_stride,
+          .a_term = 1,
+          .runs = p.runs.empty() ? kOneRun : p.runs,
+          .terms = p.runs.empty() ? terms : terms / std::ssize(p.runs),
+          .b = PackedAt(p.b, term, column),
+          .b_term = PackedWidth(p.b, column),
+          .c = p.c + column,
+          .c_row = p.c_stride,
+          .columns = columns,
+          .alpha = 1,
+          .scale = from(p.epilogue.scale),
+          .bias = term == 0 ? from(p.epilogue.bias) : nullptr,
+          .addend = from(term == 0 ? p.epilogue.addend : p.c)};
+}
+
+void MultiplyRow(const PackedProduct& p, int64_t term, int64_t terms, int64_t begin, int64_t end) {
+  constexpr int64_t kWidth = kPanelWidth<float>;
+  const TermList list(p, term, terms);
+  const int64_t pairs = (end - begin + 2 * kWidth - 1) / (2 * kWidth);
+  for (int64_t i = 0; i < pairs; ++i) {
+    const int64_t column = begin + (p.backwards ? pairs - 1 - i : i) * 2 * kWidth;
+    OneRow(PanelOf(p, term, terms, column, std::min(2 * kWidth, end - column)),
+           column + kWidth < end ? PackedAt(p.b, term, column + kWidth) : nullptr, list);
+  }
+}
+
+void MultiplyBlock(const PackedProduct& p, int64_t begin, int64_t end) {
+  const int64_t depth = p.runs.empty() ? kDeep : p.b.k;
+  for (int64_t term = 0; term < p.b.k; term += depth) {
+    const int64_t terms = std::min(depth, p.b.k - term);
+    if (p.rows == 1 && p.runs.empty()) {
+      MultiplyRow(p, term, terms, begin, end);
+      continue;
+    }
+    for (int64_t column = begin; column < end; column += kPanelWidth<float>)
+      AllRows(PanelOf(p, term, terms, column, std::min(kPanelWidth<float>, end - column)), p.rows);
+  }
+  const Activation& f = p.epilogue.activation;
+  if (f.kind == Activation::kIdentity) return;
+  if (end - begin == p.c_stride) return simd::Activate(f, p.c, p.c, p.rows * p.c_stride);
+  for (float* c = p.c + begin; c < p.c + p.rows * p.c_stride; c += p.c_stride)
+    simd::Activate(f, c, c, end - begin);
 }
 
 }  // namespace
@@ -112,6 +257,28 @@ void Product(const GemmArgs& args, const T* bias) {
 void PlainProduct(const GemmArgs& args, const void* bias) {
   if (args.dtype == DataType::kFloat32) return Product(args, static_cast<const float*>(bias));
   Product(args, static_cast<const double*>(bias));
+}
+
+void PackPanels(const MatrixRef& b, int64_t k, int64_t begin, int64_t end, float* packed) {
+  for (int64_t column = begin; column < end; column += kPanelWidth<float>) {
+    const int64_t columns = std::min(kPanelWidth<float>, end - column);
+    const int64_t width = InWholeVectors<float>(columns);
+    Pack(From(b, DataType::kFloat32, 0, column), k, columns, width, width, packed + column * k);
+  }
+}
+
+// A block of rows is still in L1 for its activation, unless B is so large that it must serve many
+// rows each time that it is read.
+void MultiplyPanels(const PackedProduct& p, int64_t begin, int64_t end) {
+  constexpr int64_t kUnit = 24;  // whole tiles of any height
+  const int64_t columns = end - begin;
+  if (p.rows <= kUnit) return MultiplyBlock(p, begin, end);
+  const int64_t block = kUnit * (p.b.k * columns > 65536 ? 8 : 1 + 192 / (columns + p.b.k));
+  for (int64_t row = 0; row < p.rows;) {
+    const int64_t last = p.rows - row < block + kUnit / 2 ? p.rows : row + block;
+    MultiplyBlock(p.Rows(row, last), begin, end);
+    row = last;
+  }
 }
 
 }  // namespace oarlock::HWY_NAMESPACE
@@ -123,6 +290,16 @@ namespace oarlock {
 HWY_EXPORT(PlainProduct);
 void HighwayGemm(const GemmArgs& args, const void* bias) {
   HWY_DYNAMIC_DISPATCH(PlainProduct)(args, bias);
+}
+
+HWY_EXPORT(PackPanels);
+void PackColumns(const MatrixRef& b, int64_t k, int64_t begin, int64_t end, float* packed) {
+  HWY_DYNAMIC_DISPATCH(PackPanels)(b, k, begin, end, packed);
+}
+
+HWY_EXPORT(MultiplyPanels);
+void MultiplyColumns(const PackedProduct& product, int64_t begin, int64_t end) {
+  HWY_DYNAMIC_DISPATCH(MultiplyPanels)(product, begin, end);
 }
 
 }  // namespace oarlock

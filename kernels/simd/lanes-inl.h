@@ -158,7 +158,34 @@ HWY_INLINE Lanes Cos(Lanes x) {
 HWY_INLINE Lanes Asin(Lanes x) { return Select(Abs(x) <= 1, hn::Asin(Floats(), x.raw), NAN); }
 HWY_INLINE Lanes Acos(Lanes x) { return Select(Abs(x) <= 1, hn::Acos(Floats(), x.raw), NAN); }
 HWY_INLINE Lanes Atan(Lanes x) { return hn::Atan(Floats(), Clamp<Lanes>(x, -1e30, 1e30).raw); }
-HWY_INLINE Lanes Tanh(Lanes x) { return Select(IsNaN(x), x, hn::Tanh(Floats(), x.raw)); }
+
+// exp(x) as power * (1 + rest), for x from -87 to 89, where the power becomes infinite. Recurrent
+// cells spend their time here, and that range saves half the work of Exp.
+struct SplitExp {
+  Lanes power, rest;
+
+  HWY_INLINE explicit SplitExp(Lanes x) {
+    constexpr double kShifter = 0x1.8p23 + 127;  // leaves the biased exponent in the last bits
+    const Lanes shifted = x * 1.4426950408889634 + kShifter;
+    const Lanes exponent = shifted - kShifter;
+    const Lanes r = x - exponent * 0.693145751953125 - exponent * 1.4286068203094173e-6;
+    power = hn::BitCast(
+        Floats(), hn::ShiftLeft<23>(hn::BitCast(hn::RebindToUnsigned<Floats>(), shifted.raw)));
+    rest = r + r * r * Polynomial(r, 0.5, 0.166665483, 0.0416668549, 0.00836609926, 0.001389824);
+  }
+};
+
+HWY_INLINE Lanes Sigmoid(Lanes x) {
+  const SplitExp e(Clamp<Lanes>(-x, -87, 89));
+  return 1 / (e.power * (e.rest + 1) + 1);
+}
+
+HWY_INLINE Lanes Tanh(Lanes x) {
+  const Lanes size = Abs(x + x);
+  const SplitExp e(Select(size > 20, 20, size));
+  const Lanes excess = e.power * e.rest + (e.power - 1);
+  return CopySign(excess / (excess + 2), x);
+}
 
 HWY_INLINE Lanes Sinh(Lanes x) {
   return All(Abs(x) < 80) ? hn::Sinh(Floats(), x.raw) : EachLane(sinhf, x);

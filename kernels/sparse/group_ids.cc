@@ -1,10 +1,12 @@
 #include "kernels/sparse/group_ids.h"
 
 #include <array>
-#include <bit>
+
 #include <utility>
 
 #include "kernels/sparse/group_bodies.h"
+#include "kernels/sparse/id_numbering.h"
+#include "kernels/simd/binary.h"
 
 namespace oarlock {
 namespace {
@@ -42,47 +44,28 @@ class alignas(64) Shard {
   void Reserve(Context& context, int64_t count) {
     positions_ = context.Scratch<uint32_t>(count + 1);
     group_of_ = context.Scratch<uint32_t>(count);
-    sizes_ = context.Scratch<uint32_t>(count + 1);
-    ids_ = context.Scratch<int64_t>(count + 1);
-    table_ = context.Scratch<uint32_t>(TableSize(count));
+    sizes_ = context.Scratch<uint32_t>(count);
+    numbering_ = {context, count};
   }
 
   void Collect(const int64_t* ids, int64_t count, uint64_t shard, uint64_t shards) {
     uint32_t taken = 0;
     for (int64_t i = 0; i < count; ++i) {
       positions_[taken] = i;
-      taken += ((Hash(ids[i]) >> 8 & 0xffffff) * shards >> 24) == shard ? 1 : 0;
+      taken += IdNumbering::ShardOf(ids[i], shards) == shard ? 1 : 0;
     }
-    const uint64_t size = TableSize(taken);
-    const int shift = 64 - std::countr_zero(size);
-    std::fill_n(table_, size, 0);
-    std::fill_n(sizes_, taken + 1, 0);
-    // Whether an id is new cannot be predicted, so nothing branches on it. An empty entry names
-    // group 0, which is given the id being sought.
-    uint32_t groups = 0;
-    for (uint32_t i = 0; i < taken; ++i) {
-      const int64_t id = ids[positions_[i]];
-      ids_[0] = id;
-      uint64_t at = Hash(id) >> shift;
-      while (ids_[table_[at]] != id) [[unlikely]] {
-        at = (at + 1) & (size - 1);
-      }
-      const uint32_t fresh = table_[at] == 0 ? 1 : 0;
-      groups += fresh;
-      const uint32_t group = table_[at] + fresh * groups;
-      table_[at] = group;
-      ids_[group] = id;
-      group_of_[i] = group;
-      ++sizes_[group];
-    }
+    IdNumbering numbering = numbering_;  // a copy, which stores cannot alias
+    numbering.Clear(taken);
+    std::fill_n(sizes_, taken, 0);
+    for (uint32_t i = 0; i < taken; ++i) ++sizes_[group_of_[i] = numbering.Number(ids[positions_[i]])];
     members = taken;
-    count_of_groups = groups;
+    count_of_groups = numbering.count();
   }
 
   void Write(const Groups& to, int64_t first_group, int64_t first_member) {
-    for (int64_t group = 1; group <= count_of_groups; ++group) {
-      to.ids[first_group + group - 1] = ids_[group];
-      to.offsets[first_group + group - 1] = first_member;
+    for (int64_t group = 0; group < count_of_groups; ++group) {
+      to.ids[first_group + group] = numbering_.ids()[group];
+      to.offsets[first_group + group] = first_member;
       first_member += std::exchange(sizes_[group], first_member);
     }
     for (int64_t i = 0, end = members; i < end; ++i)
@@ -93,19 +76,10 @@ class alignas(64) Shard {
   int64_t count_of_groups = 0;
 
  private:
-  static uint64_t Hash(uint64_t id) {
-    id *= 0x9e3779b97f4a7c15;
-    return (id ^ id >> 32) * 0xd6e8feb86659fd93;
-  }
-  static int64_t TableSize(int64_t count) {
-    return static_cast<int64_t>(std::bit_ceil<uint64_t>(3 * count + 2));
-  }
-
   uint32_t* positions_ = nullptr;
   uint32_t* group_of_ = nullptr;
   uint32_t* sizes_ = nullptr;
-  int64_t* ids_ = nullptr;
-  uint32_t* table_ = nullptr;
+  IdNumbering numbering_;
 };
 
 IdGroups ByHashing(Context& context, const int64_t* ids, int64_t count) {
@@ -139,6 +113,12 @@ void AddOwnRows(uint64_t part, uint64_t parts, const int64_t* ids, int64_t count
     const uint64_t hash = static_cast<uint32_t>(ids[i] >> shift) * 0x9e3779b9U;
     if (hash * parts >> 32 != part) continue;
     T* to = table + ids[i] * width;
+    if constexpr (std::is_same_v<T, float>) {
+      if (width >= 32) {
+        simd::ApplyBinary(Binary::kAdd, {0, 1, width, {0, 0, 1}, {0, 0, 1}}, to, values + i * width, to);
+        continue;
+      }
+    }
     OARLOCK_INDEPENDENT
     for (int64_t j = 0; j < width; ++j)
       to[j] = static_cast<T>(static_cast<Sum>(to[j]) + static_cast<Sum>(values[i * width + j]));
@@ -150,6 +130,15 @@ void AddOwnRows(uint64_t part, uint64_t parts, const int64_t* ids, int64_t count
 IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count) {
   const bool hash = context.on_host() && count <= INT32_MAX;
   return hash ? ByHashing(context, ids, count) : BySorting(context, ids, count);
+}
+
+int64_t NumberIdsOnHost(Context& context, const int64_t* ids, int64_t count, int64_t* distinct, int64_t* places) {
+  Require(count <= INT32_MAX, "a batch may hold at most ", INT32_MAX, " ids");
+  IdNumbering numbering(context, count);
+  numbering.Clear(count);
+  for (int64_t i = 0; i < count; ++i) places[i] = numbering.Number(ids[i]);
+  std::copy_n(numbering.ids(), numbering.count(), distinct);
+  return numbering.count();
 }
 
 template <class T>

@@ -56,25 +56,24 @@ struct ListGradientSources {
 
 template <class T>
 struct SumGradientSources {
-  TableGradient<T> gradient;
+  IdGroups groups;
+  const GradientSource<T>* sources;
   int64_t width;
   T* values;
 
   OARLOCK_HD void operator()(int64_t group, int64_t column) const {
-    const IdGroups& groups = gradient.groups;
+    
     T sum = 0;
     for (int64_t i = groups.offsets[group]; i < groups.offsets[group + 1]; ++i) {
-      const GradientSource<T>& source = gradient.sources[groups.members[i]];
+      const GradientSource<T>& source = sources[groups.members[i]];
       sum += source.row[column] * source.scale;
     }
     values[group * width + column] = sum;
   }
 };
 
-// The same on Highway, for rows or groups [begin, end) and on the calling thread.
+// PoolTableColumns on Highway, for rows [begin, end) and on the calling thread.
 bool PoolFloatTables(std::span<const TablePart<float>> parts, int64_t begin, int64_t end,
                      int64_t width, float* out);
-void SumFloatSources(const TableGradient<float>& gradient, int64_t begin, int64_t end,
-                     int64_t width, float* values);
 
 }  // namespace oarlock

@@ -60,16 +60,24 @@ struct GradientSource {
   T scale;
 };
 
+struct SumShard;
+
+// In scratch memory.
 template <class T>
 struct TableGradient {
-  IdGroups groups;
-  const GradientSource<T>* sources;
+  int64_t width;
+  int64_t count;  // of distinct ids
 
-  // Row g of `values` becomes the gradient of groups.ids[g].
-  void Write(Context& context, int64_t width, T* values) const;
+  // On the host, floats are added up already.
+  std::span<const SumShard> shards;
+  IdGroups groups;
+  const GradientSource<T>* sources = nullptr;
+
+  // Each distinct id, and a row with its gradient.
+  void Write(Context& context, int64_t* ids, T* values) const;
 };
 
 template <class T>
-TableGradient<T> GroupGradients(Context& context, std::span<GradientPart<T>> parts);
+TableGradient<T> GroupGradients(Context& context, std::span<GradientPart<T>> parts, int64_t width);
 
 }  // namespace oarlock

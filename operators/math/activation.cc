@@ -218,6 +218,27 @@ std::optional<Activation> ActivationOf(const OperatorBase& op) {
   return function;
 }
 
+Attributes AttributesOf(const Activation& activation) {
+  return {{"activation", static_cast<int>(activation.kind)},
+          {"a", activation.a},
+          {"b", activation.b},
+          {"c", activation.c}};
+}
+
+void DescribeActivation(Schema& s, Activation& activation) {
+  constexpr int kKinds = std::size({
+#define OARLOCK_ACTIVATION(Name, ...) Activation::k##Name,
+#include "kernels/math/activation_table.inc"
+  });
+  int kind = 0;
+  s.Attr("activation", kind, Activation::kIdentity, "its row in the table of activations")
+      .Within(0, kKinds - 1);
+  activation.kind = static_cast<Activation::Kind>(kind);
+  s.Attr("a", activation.a, 0, "the activation's parameters");
+  s.Attr("b", activation.b, 0);
+  s.Attr("c", activation.c, 0);
+}
+
 OARLOCK_REGISTER(r) {
   for (const UnarySpec& spec : kFloatsOnly) r.Add<Unary, float, double>(std::string(spec.type));
   for (const UnarySpec& spec : kWithIntegers)

@@ -11,4 +11,8 @@ namespace oarlock {
 // tensor gives a parameter. The op may still be given a SelectedRows.
 std::optional<Activation> ActivationOf(const OperatorBase& op);
 
+// An activation as the attributes of a fused op, and those read back.
+Attributes AttributesOf(const Activation& activation);
+void DescribeActivation(Schema& s, Activation& activation);
+
 }  // namespace oarlock

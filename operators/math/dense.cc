@@ -2,14 +2,10 @@
 #include "kernels/math/dense.h"
 
 #include "framework/op/registry.h"
+#include "operators/math/activation.h"
 
 namespace oarlock {
 namespace {
-
-constexpr int kActivationKinds = std::size({
-#define OARLOCK_ACTIVATION(Name, ...) Activation::k##Name,
-#include "kernels/math/activation_table.inc"
-});
 
 struct Dense final : OperatorWithKernel {
   In x, w, bias;
@@ -54,13 +50,7 @@ struct Dense final : OperatorWithKernel {
         .AtLeast(-1);
     fused = true;
     s.Attr("transpose_w", transposed, false);
-    int kind = 0;
-    s.Attr("activation", kind, Activation::kIdentity, "its row in the table of activations")
-        .Within(0, kActivationKinds - 1);
-    activation.kind = static_cast<Activation::Kind>(kind);
-    s.Attr("a", activation.a, 0, "the activation's parameters");
-    s.Attr("b", activation.b, 0);
-    s.Attr("c", activation.c, 0);
+    DescribeActivation(s, activation);
   }
 
   int RowAxes(const ShapeContext& c) const { return x_row_axes < 0 ? c.rank(x) - 1 : x_row_axes; }

@@ -1,5 +1,7 @@
 #include "kernels/nn/conv.h"
 
+#include "operators/math/activation.h"
+#include "operators/math/broadcast.h"
 #include "operators/nn/image_format.h"
 
 namespace oarlock {
@@ -7,7 +9,7 @@ namespace {
 
 // A transposed convolution swaps the roles of the two images, and of the forward and the backward
 // pass.
-struct Conv2d final : OperatorWithKernel {
+struct Convolution : OperatorWithKernel {
   In input, filter;
   Out output;
   ImageFormat format;
@@ -103,12 +105,16 @@ struct Conv2d final : OperatorWithKernel {
   }
 
   template <class T>
+  void Convolve(Frame& f, const Epilogue<T>& epilogue, T* y) const {
+    ConvLayer(f, ShapeOf(f), transposed, f.Read<T>(input), f.Read<T>(filter),
+              f.tensor(filter).buffer().get(), epilogue, y);
+  }
+};
+
+struct Conv2d final : Convolution {
+  template <class T>
   void Compute(Frame& f) const {
-    const Buffer* owner = f.tensor(filter).buffer().get();
-    if (transposed)
-      return ConvDataGrad(f, ShapeOf(f), f.Read<T>(filter), owner, f.Read<T>(input),
-                          f.Write<T>(output));
-    Conv(f, ShapeOf(f), f.Read<T>(input), f.Read<T>(filter), owner, f.Write<T>(output));
+    Convolve<T>(f, {}, f.Write<T>(output));
   }
 
   template <class T>
@@ -125,9 +131,52 @@ struct Conv2d final : OperatorWithKernel {
   }
 };
 
+struct FusedConv final : Convolution {
+  In scale, bias, residual;
+  Activation activation;
+
+  void Describe(Schema& s) override {
+    Convolution::Describe(s);
+    s.Doc("activation(convolution * Scale + Bias + Residual), as the `conv` fusion makes it.");
+    s.Input("Scale", scale, "for each channel").Optional();
+    s.Input("Bias", bias, "for each channel").Optional();
+    s.Input("Residual", residual, "images, with broadcasting").Optional().Image(format.nchw());
+    DescribeActivation(s, activation);
+  }
+
+  void InferShape(ShapeContext& c) const override {
+    Convolution::InferShape(c);
+    for (const Slot factor : {scale, bias}) c.RequireNumel(factor, format.Of(c, output).c);
+    if (!residual || c.dims(residual) == c.dims(output)) return;
+    c.RequireRank(residual, 4);
+    c.SetKeepingRows(output, c.dtype(input), RequireAligned(c, output, residual, -1).out, input);
+  }
+
+  template <class T>
+  void Compute(Frame& f) const {
+    const Epilogue<T> epilogue{f.Read<T>(scale), f.Read<T>(bias), f.Read<T>(residual), activation};
+    T* y = f.Write<T>(output);
+    if (!residual) return Convolve(f, epilogue, y);
+    const Images own = transposed ? ShapeOf(f).in : ShapeOf(f).out;
+    if (format.DimsOf(own) == f.dims(residual)) return Convolve(f, epilogue, y);
+    const auto in_memory = [](const Images& s) {
+      return s.channels_last ? Dims{s.n, s.h, s.w, s.c} : Dims{s.n, s.c, s.h, s.w};
+    };
+    T* sums = f.Scratch<T>(own.numel());
+    Convolve<T>(f, {epilogue.scale, epilogue.bias}, sums);
+    ApplyBroadcast(f, Binary::kAdd, sums, in_memory(own), epilogue.addend,
+                   in_memory(format.Of(f, residual)), y, in_memory(format.Of(f, output)));
+    Activate(f, activation, y, y, f.numel(output));
+  }
+};
+
 }  // namespace
 
 OARLOCK_REGISTER(r) {
+  for (const char* type : {"fused_conv2d", "fused_conv2d_transpose"})
+    r.Add<FusedConv, float, double>(type)
+        .With(Library::kOneDnn, Layout::kChannelsLast)
+        .With(Library::kCudnn);
   for (const char* type :
        {"conv2d", "depthwise_conv2d", "conv2d_transpose", "depthwise_conv2d_transpose"}) {
     r.Add<Conv2d, float, double>(type)

@@ -1,3 +1,4 @@
+#include "kernels/math/activation.h"
 #include "kernels/nn/normalize_bodies.h"
 #include "operators/nn/image_format.h"
 
@@ -282,9 +283,50 @@ struct AffineChannel final : NormOperator {
   }
 };
 
+struct NormFactors final : OperatorWithKernel {
+  In x, scale, bias, mean, variance;
+  Out scale_out, bias_out;
+  float epsilon;
+
+  void Describe(Schema& s) override {
+    s.Doc(
+        "The factors with which v * ScaleOut + BiasOut is the batch norm of v + X, for fixed "
+        "statistics. All are [C].");
+    s.Input("Mean", mean);
+    s.Input("Variance", variance);
+    s.Input("X", x).Optional();
+    s.Input("Scale", scale).Optional();
+    s.Input("Bias", bias).Optional();
+    s.Output("ScaleOut", scale_out);
+    s.Output("BiasOut", bias_out);
+    s.Attr("epsilon", epsilon, 1e-5F, "added to the variance").AtLeast(0);
+  }
+
+  void InferShape(ShapeContext& c) const override {
+    for (const Slot other : {x, scale, bias, variance}) c.RequireNumel(other, c.numel(mean));
+    for (const Slot out : {scale_out, bias_out}) c.Set(out, c.dtype(mean), {c.numel(mean)});
+  }
+
+  template <class T>
+  void Compute(Frame& f) const {
+    const int64_t channels = f.numel(mean);
+    const NormGroups groups{{1, channels, 1, 1, true}};
+    T* zeros = f.Scratch<T>(channels);
+    T* ones = f.Scratch<T>(channels);
+    f.context().Zero(zeros, channels);
+    Activate(f, Activation::Scale(0, 1), zeros, ones, channels);
+    NormalizeWith<T>(f, {groups, epsilon, ones, f.Read<T>(scale), nullptr}, zeros,
+                     f.Read<T>(variance), f.Write<T>(scale_out));
+    NormalizeWith<T>(f,
+                     {groups, epsilon, x ? f.Read<T>(x) : zeros, f.Read<T>(scale), f.Read<T>(bias)},
+                     f.Read<T>(mean), f.Read<T>(variance), f.Write<T>(bias_out));
+  }
+};
+
 }  // namespace
 
 OARLOCK_REGISTER(r) {
+  r.Add<NormFactors, float, double>("fused_norm_factors");
   r.Add<BatchNorm, float, double>("batch_norm")
       .With(Library::kOneDnn, Layout::kChannelsLast)
       .With(Library::kCudnn);

@@ -182,6 +182,7 @@ struct RecurrentLayer final : OperatorWithKernel {
             .size = Size(f),
             .peepholes = peepholes ? f.Read<T>(bias) + 4 * Size(f) : nullptr,
             .weight = f.Read<T>(weight),
+            .weight_owner = weight ? f.tensor(weight).buffer().get() : nullptr,
             .projection = f.Read<T>(projection),
             .projected = projects ? f.dims(projection)[1] : 0,
             .projection_options = projection_options,

@@ -137,6 +137,7 @@ struct Rnn final : OperatorWithKernel {
         .bias = f.Read<T>(HiddenBias(unit)),
         .weight = f.Read<T>(HiddenWeight(unit)),
         .weight_transposed = true,
+        .weight_owner = f.tensor(HiddenWeight(unit)).buffer().get(),
         .h0 = PartOf(f, f.Read<T>(initial[0]), unit),
         .c0 = PartOf(f, f.Read<T>(InitialCell()), unit)};
     if (saved == nullptr) return layer;

@@ -131,10 +131,11 @@ struct EmbeddingSeqPool final : TableOp {
                        f.Read<T>(out.grad) + i * width, f.dims(ids).width() * width});
     }
     if (sparse) return WriteTableGradient<T>(f, parts, table.grad);
-    const TableGradient<T> gradient = GroupGradients<T>(f, parts);
-    T* values = f.Scratch<T>(gradient.groups.count * width);
-    gradient.Write(f, width, values);
-    Scatter(f, gradient.groups.ids, gradient.groups.count, values);
+    const TableGradient<T> gradient = GroupGradients<T>(f, parts, width);
+    auto* rows = f.Scratch<int64_t>(gradient.count);
+    T* values = f.Scratch<T>(gradient.count * width);
+    gradient.Write(f, rows, values);
+    Scatter(f, rows, gradient.count, values);
   }
 };
 

@@ -16,10 +16,9 @@ inline const int64_t* ReadTableIds(Frame& f, Slot ids, Slot table, int64_t paddi
 // Allocates and writes a SelectedRows output in which no row repeats.
 template <class T>
 void WriteTableGradient(Frame& f, std::span<GradientPart<T>> parts, Slot out) {
-  const TableGradient<T> gradient = GroupGradients(f, parts);
-  f.Allocate(out, f.dims(out).With(0, gradient.groups.count));
-  f.context().Copy(f.WriteRows(out), gradient.groups.ids, gradient.groups.count);
-  gradient.Write(f, f.dims(out).width(), f.Write<T>(out));
+  const TableGradient<T> gradient = GroupGradients(f, parts, f.dims(out).width());
+  f.Allocate(out, f.dims(out).With(0, gradient.count));
+  gradient.Write(f, f.WriteRows(out), f.Write<T>(out));
   f.mutable_variable(out).Become<SelectedRows>().merged = true;
 }
 

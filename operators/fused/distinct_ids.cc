@@ -1,0 +1,156 @@
+// What the `distinct` fusion makes of a look-up that feeds a product.
+#include <absl/container/flat_hash_map.h>
+
+#include <atomic>
+
+#include "framework/op/registry.h"
+#include "kernels/math/packed.h"
+#include "kernels/sequence/move_rows.h"
+#include "operators/math/activation.h"
+#include "operators/sparse/table_access.h"
+
+namespace oarlock {
+namespace {
+
+struct IdsOp : OperatorWithKernel {
+  In table, ids;
+  int64_t padding;
+
+  SlotSpec& DescribeIds(Schema& s) {
+    SlotSpec& spec = s.Input("Table", table, "[height, width]");
+    s.Input("Ids", ids).As(DataType::kInt64);
+    s.Attr("padding_idx", padding, -1, "the id that reads as zeros, or -1").AtLeast(-1);
+    return spec;
+  }
+  DataType KernelType(const ShapeContext& c) const override { return c.dtype(table); }
+};
+
+struct DistinctIds final : IdsOp {
+  Out distinct, index;
+
+  void Describe(Schema& s) override {
+    s.Doc("Checks ids against a table, and lists each of them once.");
+    DescribeIds(s).ShapeOnly();
+    s.Output("Distinct", distinct, "[count, 1], in order of first appearance");
+    s.Output("Index", index, "each id's row in Distinct, with the dims and LoD of Ids");
+  }
+
+  void InferShape(ShapeContext& c) const override {
+    c.RequireRank(table, 2);
+    c.Set(distinct, DataType::kInt64, {kUnknown, 1});
+    c.Set(index, DataType::kInt64, c.dims(ids), c.lod(ids));
+  }
+
+  void Compute(Frame& f) const {
+    const int64_t count = f.numel(ids);
+    const int64_t* all = ReadTableIds(f, ids, table, padding);
+    auto* found = f.Scratch<int64_t>(count);
+    const int64_t size = NumberIdsOnHost(f, all, count, found, f.Write<int64_t>(index));
+    f.Allocate(distinct, {size, 1});
+    std::copy_n(found, size, f.Write<int64_t>(distinct));
+  }
+};
+
+// A number that changes whenever the tensor's memory has been written.
+uint64_t StampOf(const Tensor& tensor) {
+  static std::atomic<uint64_t> stamps = 0;
+  if (!tensor.buffer()) return 0;
+  const auto mark = tensor.buffer()->Derived("stamp", [](Buffer& copy) {
+    copy.Reserve(sizeof(uint64_t));
+    *reinterpret_cast<uint64_t*>(copy.mutable_data()) = ++stamps;
+  });
+  return *reinterpret_cast<const uint64_t*>(mark->data());
+}
+
+// The results for the ids that one worker has met.
+struct KnownRows final : Resource {
+  static constexpr int64_t kBudget = int64_t{16} << 20;  // bytes, unless one batch needs more
+
+  std::array<uint64_t, 3> stamps{};  // of the weights that they were made from
+  absl::flat_hash_map<int64_t, int64_t> places;
+  Buffer rows;
+};
+
+struct TableDense final : IdsOp {
+  In w, bias;
+  Out out, known;
+  bool drops_last_axis, transposed;
+  Activation activation;
+
+  void Describe(Schema& s) override {
+    s.Doc("activation(the table's row * W + Bias) for each id. In prediction, results are kept for ids that come again.");
+    DescribeIds(s);
+    s.Input("W", w, "[width, outputs]");
+    s.Input("Bias", bias).Optional();
+    s.Output("Out", out, "[dims of Ids..., outputs], with their LoD");
+    s.Output("Known", known, "what is kept").Optional().AnyKind();
+    s.Attr("drops_last_axis", drops_last_axis, false, "Ids ends in a dim of 1, which Out lacks");
+    s.Attr("transpose_w", transposed, false);
+    DescribeActivation(s, activation);
+  }
+
+  int64_t Outputs(const ShapeContext& c) const { return c.dims(w)[transposed ? 0 : 1]; }
+
+  void InferShape(ShapeContext& c) const override {
+    c.RequireRank(table, 2);
+    c.RequireRank(w, 2);
+    c.Require(w, c.numel(w) != 0 && Agree(c.dims(w)[transposed ? 1 : 0], c.dims(table)[1]),
+              "must have a column, and a row for each column of the table");
+    c.RequireNumel(bias, Outputs(c));
+    if (drops_last_axis)
+      c.Require(ids, c.rank(ids) > 0 && Agree(c.dims(ids).back(), 1), "must end in a dim of 1");
+    const Dims lead = c.dims(ids).Slice(0, c.rank(ids) - (drops_last_axis ? 1 : 0));
+    c.SetKeepingRows(out, c.dtype(table), lead.Concat({Outputs(c)}), ids);
+    if (known) c.mutable_variable(known).Become<ResourceHandle>();
+  }
+
+  // Appends the results for `fresh` ids.
+  void Learn(Frame& f, std::span<const int64_t> fresh, float* rows) const {
+    const int64_t width = f.dims(table)[1];
+    const TablePart<float> part{{fresh.data()}, f.Read<float>(table), f.dims(table)[0], width, 0, padding};
+    auto* x = f.Scratch<float>(std::ssize(fresh) * width);
+    PoolTables<float>(f, {&part, 1}, std::ssize(fresh), x);
+    const PackedWeights weights(f, {f.Read<float>(w), f.dims(w)[1], transposed, 0, f.tensor(w).buffer().get()}, width, Outputs(f));
+    Multiply({std::ssize(fresh), x, width, weights.matrix(), rows, Outputs(f), {.bias = f.Read<float>(bias), .activation = activation}});
+  }
+
+  template <class T>
+  void Compute(Frame& f) const {
+    const int64_t count = f.numel(ids);
+    const int64_t* all = ReadTableIds(f, ids, table, padding);
+    ResourceHandle once;
+    ResourceHandle& handle = known ? f.mutable_variable(known).Become<ResourceHandle>() : once;
+    if (!handle) handle = std::make_shared<KnownRows>();
+    auto& kept = static_cast<KnownRows&>(*handle);
+
+    const int64_t row_bytes = Outputs(f) * int64_t{sizeof(float)};
+    const int64_t most_ids = f.dims(table)[0] + 1;  // with the padding
+    const std::array stamps{StampOf(f.tensor(table)), StampOf(f.tensor(w)), bias ? StampOf(f.tensor(bias)) : 0};
+    const int64_t most_bytes = DimMul(std::min(std::ssize(kept.places) + count, most_ids), row_bytes);
+    if (std::exchange(kept.stamps, {}) != stamps || !f.context().predicts() || most_bytes > kept.rows.capacity()) {
+      kept.places.clear();
+      kept.rows.Reserve(std::min(std::max(count, KnownRows::kBudget / row_bytes), most_ids) * row_bytes);
+    }
+    const int64_t before = std::ssize(kept.places);
+    auto* places = f.Scratch<int64_t>(count);
+    auto* fresh = f.Scratch<int64_t>(count);
+    size_t added = 0;
+    for (int64_t i = 0; i < count; ++i) {
+      const auto [entry, is_new] = kept.places.try_emplace(all[i], before + added);
+      if (is_new) fresh[added++] = all[i];
+      places[i] = entry->second;
+    }
+    if (added > 0) Learn(f, {fresh, added}, reinterpret_cast<float*>(kept.rows.mutable_data() + before * row_bytes));
+    kept.stamps = stamps;
+    MoveRows(f, {count, places}, row_bytes, kept.rows.data(), f.WriteBytes(out));
+  }
+};
+
+}  // namespace
+
+OARLOCK_REGISTER(r) {
+  r.Add<DistinctIds>("fused_distinct_ids").HostOnly();
+  r.Add<TableDense, float>("fused_table_dense").HostOnly();
+}
+
+}  // namespace oarlock
