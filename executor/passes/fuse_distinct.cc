@@ -14,36 +14,51 @@ NewOp CopyOf(const Node& node) {
   return copy;
 }
 
-ValueId WeightsOf(const Node& layer) { return layer.Input(layer.op->schema().type() == "fused_dense" ? "W" : "Y"); }
+ValueId WeightsOf(const Node& layer) {
+  return layer.Input(layer.op->schema().type() == "fused_dense" ? "W" : "Y");
+}
 
 class DistinctRewrite {
  public:
   DistinctRewrite(Rewriter& rewriter, Node& lookup)
-      : rewriter_(rewriter), lookup_(lookup), type_(lookup.op->type()), table_(lookup.Input("W")), ids_(lookup.Input("Ids")),
-        rows_(lookup.Output("Out")), padding_(lookup.op->Attr("padding_idx")) {}
+      : rewriter_(rewriter),
+        lookup_(lookup),
+        type_(lookup.op->type()),
+        table_(lookup.Input("W")),
+        ids_(lookup.Input("Ids")),
+        rows_(lookup.Output("Out")),
+        padding_(lookup.op->Attr("padding_idx")) {}
 
   void Run() {
     const std::optional<Dims> table = rewriter_.DimsOf(table_);
-    if (!table || (*table)[1] < kLeastWidth || !rewriter_.DimsOf(rows_) || !IsFloat32(table_)) return;
+    if (!table || (*table)[1] < kLeastWidth || !rewriter_.DimsOf(rows_) || !IsFloat32(table_))
+      return;
     for (Node* reader : rewriter_.Readers(rows_)) {
-      if (MultipliesRows(*reader)) (reader->op->is_gradient() ? gradients_ : layers_).push_back(reader);
+      if (MultipliesRows(*reader))
+        (reader->op->is_gradient() ? gradients_ : layers_).push_back(reader);
     }
     if (layers_.empty()) return;
     gradients_.empty() ? ForPrediction() : ForTraining();
     Node* producer = rewriter_.Producer(rows_);
- if (producer != nullptr && rewriter_.Readers(rows_).empty()) rewriter_.Fuse({producer}, {});
+    if (producer != nullptr && rewriter_.Readers(rows_).empty()) rewriter_.Fuse({producer}, {});
   }
 
  private:
-  bool IsFloat32(ValueId id) const { return rewriter_.graph().tensor(id).dtype() == DataType::kFloat32; }
+  bool IsFloat32(ValueId id) const {
+    return rewriter_.graph().tensor(id).dtype() == DataType::kFloat32;
+  }
 
   // Whether the op, or the one whose gradient it is, multiplies each looked-up row by one matrix.
   bool MultipliesRows(const Node& node) const {
     const std::string& type = node.op->schema().type();
-    if ((type != "fused_dense" && type != "mul" && type != "matmul_v2") || node.Input("X") != rows_) return false;
+    if ((type != "fused_dense" && type != "mul" && type != "matmul_v2") || node.Input("X") != rows_)
+      return false;
     const std::optional<Dims> weights = rewriter_.DimsOf(WeightsOf(node));
-    if (!weights || weights->rank() != 2 || weights->numel() <= 0 || WeightsOf(node) == rows_ || !IsFloat32(WeightsOf(node))) return false;
-    if (type == "matmul_v2") return !node.op->Attr("trans_x").As<bool>() && rewriter_.DimsOf(rows_)->rank() > 1;
+    if (!weights || weights->rank() != 2 || weights->numel() <= 0 || WeightsOf(node) == rows_ ||
+        !IsFloat32(WeightsOf(node)))
+      return false;
+    if (type == "matmul_v2")
+      return !node.op->Attr("trans_x").As<bool>() && rewriter_.DimsOf(rows_)->rank() > 1;
     const int axes = node.op->Attr("x_num_col_dims").As<int>();
     return axes == -1 || axes == rewriter_.DimsOf(rows_)->rank() - 1;
   }
@@ -55,13 +70,16 @@ class DistinctRewrite {
   void ForPrediction() {
     for (Node* layer : layers_) {
       const ValueId out = layer->Output("Out");
-      NewOp fused{"fused_table_dense", {{"Table", {table_}}, {"Ids", {ids_}}, {"W", {WeightsOf(*layer)}}},
+      NewOp fused{"fused_table_dense",
+                  {{"Table", {table_}}, {"Ids", {ids_}}, {"W", {WeightsOf(*layer)}}},
                   {{"Out", {out}}, {"Known", {NewValue(out, ".known")}}},
-                  {{"padding_idx", padding_}, {"drops_last_axis", type_ == "lookup_table"},
+                  {{"padding_idx", padding_},
+                   {"drops_last_axis", type_ == "lookup_table"},
                    {"transpose_w", layer->op->desc().Attr("trans_y", false)}}};
       if (layer->op->type() == "fused_dense") {
         fused.inputs["Bias"] = {layer->Input("Bias")};
-        for (const char* name : {"transpose_w", "activation", "a", "b", "c"}) fused.attrs[name] = layer->op->Attr(name);
+        for (const char* name : {"transpose_w", "activation", "a", "b", "c"})
+          fused.attrs[name] = layer->op->Attr(name);
       }
       const bool last = rewriter_.OnlyReader(rows_) == layer;
       if (!last || !rewriter_.Fuse({&lookup_, layer}, {fused})) rewriter_.Fuse({layer}, {fused});
@@ -86,19 +104,26 @@ class DistinctRewrite {
     index_ = NewValue(ids_, ".index");
     distinct_rows_ = NewValue(rows_);
     const Attributes padding{{"padding_idx", padding_}};
-    if (!rewriter_.Fuse({&lookup_},
-                        {{"fused_distinct_ids", {{"Table", {table_}}, {"Ids", {ids_}}}, {{"Distinct", {distinct_}}, {"Index", {index_}}}, padding},
-                         {"lookup_table", {{"W", {table_}}, {"Ids", {distinct_}}}, {{"Out", {distinct_rows_}}}, padding},
-                         Spread(distinct_rows_, rows_)}))
+    if (!rewriter_.Fuse({&lookup_}, {{"fused_distinct_ids",
+                                      {{"Table", {table_}}, {"Ids", {ids_}}},
+                                      {{"Distinct", {distinct_}}, {"Index", {index_}}},
+                                      padding},
+                                     {"lookup_table",
+                                      {{"W", {table_}}, {"Ids", {distinct_}}},
+                                      {{"Out", {distinct_rows_}}},
+                                      padding},
+                                     Spread(distinct_rows_, rows_)}))
       return;
     for (Node* layer : layers_) {
       const ValueId out = layer->Output("Out");
       const Result result{WeightsOf(*layer), out, NewValue(out)};
       NewOp narrow = OnDistinctRows(*layer);
       narrow.outputs["Out"] = {result.distinct};
-      if (rewriter_.Fuse({layer}, {narrow, Spread(result.distinct, out)})) results_.push_back(result);
+      if (rewriter_.Fuse({layer}, {narrow, Spread(result.distinct, out)}))
+        results_.push_back(result);
     }
-    if (std::ranges::all_of(gradients_, [&](Node* node) { return AddGradient(*node); }) && AddTableGradient())
+    if (std::ranges::all_of(gradients_, [&](Node* node) { return AddGradient(*node); }) &&
+        AddTableGradient())
       rewriter_.Fuse(members_, replacement_);
   }
 
@@ -113,7 +138,8 @@ class DistinctRewrite {
     if (reads_result) narrow.inputs["Out"] = {result->distinct};
     const ValueId grad = node.Input("Out@GRAD");
     narrow.inputs["Out@GRAD"] = {NewValue(grad)};
-    replacement_.push_back({type_ + "_grad", {{"W", {result->distinct}}, {"Ids", {index_}}, {"Out@GRAD", {grad}}},
+    replacement_.push_back({type_ + "_grad",
+                            {{"W", {result->distinct}}, {"Ids", {index_}}, {"Out@GRAD", {grad}}},
                             {{"W@GRAD", narrow.inputs["Out@GRAD"]}}});
     if (const ValueId dx = node.Output("X@GRAD"); dx >= 0) {
       narrow.outputs["X@GRAD"] = {NewValue(dx)};
@@ -137,13 +163,15 @@ class DistinctRewrite {
       members_.push_back(sum);
       replacement_.push_back({"sum", {{"X", distinct_grads_}}, {{"Out", {narrow_grad}}}});
     }
-    Node* taker = rewriter_.OnlyReader(grad, {"fused_table_gradient", "lookup_table_grad", "lookup_table_v2_grad"});
+    Node* taker = rewriter_.OnlyReader(
+        grad, {"fused_table_gradient", "lookup_table_grad", "lookup_table_v2_grad"});
     if (taker == nullptr) return false;
     NewOp narrow = CopyOf(*taker);
     const bool fused = narrow.type == "fused_table_gradient";
     std::vector<ValueId>& grads = narrow.inputs[fused ? "Grads" : "Out@GRAD"];
     const auto at = std::ranges::find(grads, grad) - grads.begin();
-    if (at == std::ssize(grads) || narrow.inputs["Ids"][at] != ids_ || taker->Input("W") != table_ ||
+    if (at == std::ssize(grads) || narrow.inputs["Ids"][at] != ids_ ||
+        taker->Input("W") != table_ ||
         (fused && taker->op->Attr("pooltypes").As<Names>()[at] != "NONE"))
       return false;
     if (!fused) narrow.type = "lookup_table_grad";
@@ -173,7 +201,8 @@ class DistinctRewrite {
 
 // On a device, finding the distinct ids takes a sort and a wait.
 void Match(Rewriter& rewriter, Node& node) {
-  if (rewriter.on_host() && (node.op->type() == "lookup_table" || node.op->type() == "lookup_table_v2"))
+  if (rewriter.on_host() &&
+      (node.op->type() == "lookup_table" || node.op->type() == "lookup_table_v2"))
     DistinctRewrite(rewriter, node).Run();
 }
 

@@ -139,8 +139,9 @@ std::vector<Fusion>& Fusions() {
 void AddFusion(Fusion fusion) {
   fusion.plugin = LoadingLibrary();
   Fusions().push_back(std::move(fusion));
-  std::ranges::stable_sort(
-      Fusions(), {}, [](const Fusion& f) { return std::tuple(f.plugin.empty(), !f.of_gradients, f.of_fused_ops); });
+  std::ranges::stable_sort(Fusions(), {}, [](const Fusion& f) {
+    return std::tuple(f.plugin.empty(), !f.of_gradients, f.of_fused_ops);
+  });
 }
 
 void ApplyFusions(Graph& graph, const KernelPolicy& policy, const std::set<std::string>& disabled) {

@@ -138,6 +138,9 @@ class CudaDevice final : public Device {
     staging_.Upload(pinned_, Stream(), static_cast<char*>(to), static_cast<const char*>(host),
                     bytes);
   }
+  void UploadPinned(void* to, const void* host, size_t bytes) override {
+    Check(cudaMemcpyAsync(to, host, bytes, cudaMemcpyHostToDevice, Stream()), "an upload");
+  }
   void Download(void* host, const void* from, size_t bytes) override {
     Check(cudaMemcpyAsync(host, from, bytes, cudaMemcpyDeviceToHost, Stream()), "a download");
   }

@@ -107,6 +107,13 @@ class SimDevice final : public Device {
     LimitBacklog();
   }
 
+  void UploadPinned(void* to, const void* host, size_t bytes) override {
+    if (bytes == 0) return;
+    BlockHolding(to, bytes, "an upload");
+    Require(!Memory::Get().Contains(host), "an upload must come from the host");
+    Queue([=] { memcpy(to, host, bytes); });
+  }
+
   void Download(void* host, const void* from, size_t bytes) override {
     if (bytes == 0) return;
     BlockHolding(from, bytes, "a download");

@@ -33,7 +33,8 @@ class RowFetcher {
     const float* row = part_.table + (part_.Holds(id) ? id : 0) * part_.width;
     // A partial vector waits for its whole span.
     __builtin_prefetch(row + ((part_.width - 1) | (kLanes - 1)), 0, 2);
-    for (int64_t column = 0; column < part_.width; column += kLine) __builtin_prefetch(row + column, 0, 2);
+    for (int64_t column = 0; column < part_.width; column += kLine)
+      __builtin_prefetch(row + column, 0, 2);
     return true;
   }
 
@@ -45,7 +46,8 @@ class RowFetcher {
 HWY_INLINE void PrefetchWords(const int64_t* words, int64_t begin, int64_t end) {
   constexpr int64_t kMost = 256;
   if (words == nullptr) return;
-  for (int64_t i = begin; i < HWY_MIN(end + 8, begin + kMost); i += 8) __builtin_prefetch(words + i);
+  for (int64_t i = begin; i < HWY_MIN(end + 8, begin + kMost); i += 8)
+    __builtin_prefetch(words + i);
 }
 
 // With kNarrow, a row fits one vector.
@@ -76,7 +78,8 @@ HWY_INLINE bool Pool(const Block& block, RowFetcher next, int64_t width, float* 
 }
 
 // Lists the positions in [begin, end) whose label is `shard`.
-HWY_INLINE int64_t Pick(const uint8_t* shards, int64_t begin, int64_t end, uint8_t shard, uint32_t* picked) {
+HWY_INLINE int64_t Pick(const uint8_t* shards, int64_t begin, int64_t end, uint8_t shard,
+                        uint32_t* picked) {
   const hn::RebindToUnsigned<Floats> words;
   const hn::Rebind<uint8_t, Floats> bytes;
   size_t count = 0;
@@ -92,8 +95,8 @@ HWY_INLINE int64_t Pick(const uint8_t* shards, int64_t begin, int64_t end, uint8
 
 }  // namespace
 
-// While one block is pooled, the next one's table rows are fetched, and the ids and offsets of those
-// after it.
+// While one block is pooled, the next one's table rows are fetched, and the ids and offsets of
+// those after it.
 bool PoolRows(std::span<const Part> parts, int64_t begin, int64_t end, int64_t width, float* out) {
   const int64_t height = parts.size() > 1 ? 64 : 16;
   const auto after = [&](const Block& block) {
@@ -107,7 +110,8 @@ bool PoolRows(std::span<const Part> parts, int64_t begin, int64_t end, int64_t w
       const Block fourth = after(third);
       const Bags& bags = third.part->bags;
       PrefetchWords(fourth.part->bags.offsets, fourth.begin, fourth.end);
-      PrefetchWords(bags.ids, bags.Begin(third.begin) * bags.step, bags.Begin(third.end) * bags.step);
+      PrefetchWords(bags.ids, bags.Begin(third.begin) * bags.step,
+                    bags.Begin(third.end) * bags.step);
     }
     const bool good = block.part->width < kLanes ? Pool<true>(block, RowFetcher(next), width, out)
                                                  : Pool<false>(block, RowFetcher(next), width, out);
@@ -117,7 +121,8 @@ bool PoolRows(std::span<const Part> parts, int64_t begin, int64_t end, int64_t w
   return true;
 }
 
-void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t index, int64_t width, SumShard& shard) {
+void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t index,
+           int64_t width, SumShard& shard) {
   constexpr int64_t kBlock = 1024;
   const int64_t stride = SumStride(width);
   float* const sums = shard.sums;
@@ -125,10 +130,12 @@ void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t 
   numbering.Clear(shard.members);
   uint32_t picked[kBlock + kLanes];
   uint32_t numbers[kBlock];
-  for (const GradientPart<float> part : parts) {
+  for (const GradientPart<float>& given : parts) {
+    const GradientPart<float> part = given;
     const uint32_t* rows = labels.rows + part.first;
     for (int64_t begin = 0; begin < part.ids; begin += kBlock) {
-      const int64_t count = Pick(labels.shards + part.first, begin, HWY_MIN(part.ids, begin + kBlock), index, picked);
+      const int64_t count =
+          Pick(labels.shards + part.first, begin, HWY_MIN(part.ids, begin + kBlock), index, picked);
       for (int64_t i = 0; i < count; ++i) numbering.Prefetch(part.bags.Id(picked[i]));
       const int64_t known = numbering.count();
       for (int64_t i = 0; i < count; ++i) {
@@ -140,8 +147,11 @@ void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t 
         hn::Store(hn::Zero(Floats()), Floats(), sums + at);
       for (int64_t i = 0; i < count; ++i) {
         const int64_t row = rows[picked[i]];
-        const Lanes scale = hn::Set(Floats(), part.bags.pooling == Pooling::kSum ? 1.0F
-            : PoolingScale<float>(part.bags.pooling, part.bags.Begin(row + 1) - part.bags.Begin(row)));
+        const Lanes scale = hn::Set(
+            Floats(), part.bags.pooling == Pooling::kSum
+                          ? 1.0F
+                          : PoolingScale<float>(part.bags.pooling,
+                                                part.bags.Begin(row + 1) - part.bags.Begin(row)));
         float* sum = sums + numbers[i] * stride;
         for (const Chunk at : Chunks{width}) {
           const Chunk whole{at.index, kLanes};
@@ -156,7 +166,8 @@ void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t 
 void CompactSums(const SumShard& shard, int64_t width, float* values) {
   const float* sums = shard.sums;
   for (int64_t row = 0, rows = shard.numbering.count(); row < rows; ++row) {
-    for (const Chunk at : Chunks{width}) at.Store(values + row * width, at.Load(sums + row * SumStride(width)));
+    for (const Chunk at : Chunks{width})
+      at.Store(values + row * width, at.Load(sums + row * SumStride(width)));
   }
 }
 

@@ -1,12 +1,11 @@
 #include "kernels/sparse/group_ids.h"
 
 #include <array>
-
 #include <utility>
 
+#include "kernels/simd/binary.h"
 #include "kernels/sparse/group_bodies.h"
 #include "kernels/sparse/id_numbering.h"
-#include "kernels/simd/binary.h"
 
 namespace oarlock {
 namespace {
@@ -57,7 +56,8 @@ class alignas(64) Shard {
     IdNumbering numbering = numbering_;  // a copy, which stores cannot alias
     numbering.Clear(taken);
     std::fill_n(sizes_, taken, 0);
-    for (uint32_t i = 0; i < taken; ++i) ++sizes_[group_of_[i] = numbering.Number(ids[positions_[i]])];
+    for (uint32_t i = 0; i < taken; ++i)
+      ++sizes_[group_of_[i] = numbering.Number(ids[positions_[i]])];
     members = taken;
     count_of_groups = numbering.count();
   }
@@ -115,7 +115,8 @@ void AddOwnRows(uint64_t part, uint64_t parts, const int64_t* ids, int64_t count
     T* to = table + ids[i] * width;
     if constexpr (std::is_same_v<T, float>) {
       if (width >= 32) {
-        simd::ApplyBinary(Binary::kAdd, {0, 1, width, {0, 0, 1}, {0, 0, 1}}, to, values + i * width, to);
+        simd::ApplyBinary(Binary::kAdd, {0, 1, width, {0, 0, 1}, {0, 0, 1}}, to, values + i * width,
+                          to);
         continue;
       }
     }
@@ -132,7 +133,8 @@ IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count) {
   return hash ? ByHashing(context, ids, count) : BySorting(context, ids, count);
 }
 
-int64_t NumberIdsOnHost(Context& context, const int64_t* ids, int64_t count, int64_t* distinct, int64_t* places) {
+int64_t NumberIdsOnHost(Context& context, const int64_t* ids, int64_t count, int64_t* distinct,
+                        int64_t* places) {
   Require(count <= INT32_MAX, "a batch may hold at most ", INT32_MAX, " ids");
   IdNumbering numbering(context, count);
   numbering.Clear(count);

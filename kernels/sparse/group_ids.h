@@ -22,7 +22,8 @@ IdGroups GroupIds(Context& context, const int64_t* ids, int64_t count);
 
 // Lists the distinct ids in order of first appearance, and gives each id's place in that list.
 // Returns its length.
-int64_t NumberIdsOnHost(Context& context, const int64_t* ids, int64_t count, int64_t* distinct, int64_t* places);
+int64_t NumberIdsOnHost(Context& context, const int64_t* ids, int64_t count, int64_t* distinct,
+                        int64_t* places);
 
 // table[ids[i], :] += values[i, :] for i in [0, count). The ids must be in range. T is float,
 // double, int32_t or int64_t.

@@ -14,7 +14,8 @@ class IdNumbering {
   IdNumbering() = default;
   // Takes scratch memory for up to `most` ids, which must be fewer than 2^32.
   IdNumbering(Context& context, int64_t most)
-      : ids_(context.Scratch<int64_t>(most + 1)), table_(context.Scratch<uint32_t>(TableSize(most))) {}
+      : ids_(context.Scratch<int64_t>(most + 1)),
+        table_(context.Scratch<uint32_t>(TableSize(most))) {}
 
   // Call it on the thread that does the work, with a bound that may be tighter.
   void Clear(int64_t most) {
@@ -24,7 +25,9 @@ class IdNumbering {
   }
 
   // Which of `shards` numberings an id belongs to, where threads share the work.
-  static uint64_t ShardOf(int64_t id, uint64_t shards) { return (Hash(id) >> 8 & 0xffffff) * shards >> 24; }
+  static uint64_t ShardOf(int64_t id, uint64_t shards) {
+    return (Hash(id) >> 8 & 0xffffff) * shards >> 24;
+  }
 
   void Prefetch(int64_t id) const { __builtin_prefetch(table_ + (Hash(id) >> shift_)); }
 
@@ -52,7 +55,9 @@ class IdNumbering {
     id *= 0x9e3779b97f4a7c15;
     return (id ^ id >> 32) * 0xd6e8feb86659fd93;
   }
-  static int64_t TableSize(int64_t count) { return static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * count + 2)); }
+  static int64_t TableSize(int64_t count) {
+    return static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * count + 2));
+  }
 
   int64_t* ids_ = nullptr;
   uint32_t* table_ = nullptr;

@@ -62,7 +62,6 @@ struct SumGradientSources {
   T* values;
 
   OARLOCK_HD void operator()(int64_t group, int64_t column) const {
-    
     T sum = 0;
     for (int64_t i = groups.offsets[group]; i < groups.offsets[group + 1]; ++i) {
       const GradientSource<T>& source = sources[groups.members[i]];

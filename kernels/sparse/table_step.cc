@@ -22,7 +22,8 @@ void Label(const GradientPart<float>& part, int64_t shards, IdLabels labels, int
   uint8_t* tags = labels.shards + part.first;
   // The lengths of bags cannot be predicted, so no loop runs over one.
   std::fill_n(rows, part.ids, 0);
-  for (int64_t row = 0; row < part.rows && bags.Begin(row) < part.ids; ++row) rows[bags.Begin(row)] = row;
+  for (int64_t row = 0; row < part.rows && bags.Begin(row) < part.ids; ++row)
+    rows[bags.Begin(row)] = row;
   uint32_t row = 0;
   for (int64_t i = 0, end = part.ids; i < end; ++i) {
     rows[i] = row = std::max(row, rows[i]);
@@ -36,7 +37,8 @@ TableGradient<float> AddUpOnHost(Context& context, std::span<const GradientPart<
                                  int64_t count, int64_t width) {
   constexpr int64_t kMostShards = 64;
   const std::span shards = [&] {
-    const int64_t size = std::clamp<int64_t>(count * (width + kRowCost) / kParallelWork, 1, std::min<int64_t>(Threads(), kMostShards));
+    const int64_t size = std::clamp<int64_t>(count * (width + kRowCost) / kParallelWork, 1,
+                                             std::min<int64_t>(Threads(), kMostShards));
     return std::span(context.Scratch<SumShard>(size), size);
   }();
   const IdLabels labels{context.Scratch<uint8_t>(count), context.Scratch<uint32_t>(count)};
@@ -47,10 +49,13 @@ TableGradient<float> AddUpOnHost(Context& context, std::span<const GradientPart<
     for (size_t i = 0; i < shards.size(); ++i) members[i] += counts[i];
   });
   for (size_t i = 0; i < shards.size(); ++i)
-    shards[i] = {{context, members[i]}, members[i], context.Scratch<float>(members[i] * SumStride(width))};
-  ParallelTasks(std::ssize(shards), [&](int64_t i) { AddUpShard(parts, labels, i, width, shards[i]); });
+    shards[i] = {
+        {context, members[i]}, members[i], context.Scratch<float>(members[i] * SumStride(width))};
+  ParallelTasks(std::ssize(shards),
+                [&](int64_t i) { AddUpShard(parts, labels, i, width, shards[i]); });
   int64_t distinct = 0;
-  for (SumShard& shard : shards) shard.first = std::exchange(distinct, distinct + shard.numbering.count());
+  for (SumShard& shard : shards)
+    shard.first = std::exchange(distinct, distinct + shard.numbering.count());
   return {width, distinct, shards};
 }
 
@@ -85,7 +90,8 @@ TableGradient<T> GroupGradients(Context& context, std::span<GradientPart<T>> par
     most_rows = std::max(most_rows, part.rows);
   }
   if constexpr (std::is_same_v<T, float>) {
-    if (context.on_host() && count > 0 && std::max(count, most_rows) <= INT32_MAX) return AddUpOnHost(context, parts, count, width);
+    if (context.on_host() && count > 0 && std::max(count, most_rows) <= INT32_MAX)
+      return AddUpOnHost(context, parts, count, width);
   }
   auto* ids = context.Scratch<int64_t>(count);
   auto* sources = context.Scratch<GradientSource<T>>(count);

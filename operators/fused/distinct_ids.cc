@@ -78,7 +78,9 @@ struct TableDense final : IdsOp {
   Activation activation;
 
   void Describe(Schema& s) override {
-    s.Doc("activation(the table's row * W + Bias) for each id. In prediction, results are kept for ids that come again.");
+    s.Doc(
+        "activation(the table's row * W + Bias) for each id. In prediction, results are kept for "
+        "ids that come again.");
     DescribeIds(s);
     s.Input("W", w, "[width, outputs]");
     s.Input("Bias", bias).Optional();
@@ -107,11 +109,20 @@ struct TableDense final : IdsOp {
   // Appends the results for `fresh` ids.
   void Learn(Frame& f, std::span<const int64_t> fresh, float* rows) const {
     const int64_t width = f.dims(table)[1];
-    const TablePart<float> part{{fresh.data()}, f.Read<float>(table), f.dims(table)[0], width, 0, padding};
+    const TablePart<float> part{{fresh.data()}, f.Read<float>(table), f.dims(table)[0], width, 0,
+                                padding};
     auto* x = f.Scratch<float>(std::ssize(fresh) * width);
     PoolTables<float>(f, {&part, 1}, std::ssize(fresh), x);
-    const PackedWeights weights(f, {f.Read<float>(w), f.dims(w)[1], transposed, 0, f.tensor(w).buffer().get()}, width, Outputs(f));
-    Multiply({std::ssize(fresh), x, width, weights.matrix(), rows, Outputs(f), {.bias = f.Read<float>(bias), .activation = activation}});
+    const PackedWeights weights(
+        f, {f.Read<float>(w), f.dims(w)[1], transposed, 0, f.tensor(w).buffer().get()}, width,
+        Outputs(f));
+    Multiply({std::ssize(fresh),
+              x,
+              width,
+              weights.matrix(),
+              rows,
+              Outputs(f),
+              {.bias = f.Read<float>(bias), .activation = activation}});
   }
 
   template <class T>
@@ -125,11 +136,15 @@ struct TableDense final : IdsOp {
 
     const int64_t row_bytes = Outputs(f) * int64_t{sizeof(float)};
     const int64_t most_ids = f.dims(table)[0] + 1;  // with the padding
-    const std::array stamps{StampOf(f.tensor(table)), StampOf(f.tensor(w)), bias ? StampOf(f.tensor(bias)) : 0};
-    const int64_t most_bytes = DimMul(std::min(std::ssize(kept.places) + count, most_ids), row_bytes);
-    if (std::exchange(kept.stamps, {}) != stamps || !f.context().predicts() || most_bytes > kept.rows.capacity()) {
+    const std::array stamps{StampOf(f.tensor(table)), StampOf(f.tensor(w)),
+                            bias ? StampOf(f.tensor(bias)) : 0};
+    const int64_t most_bytes =
+        DimMul(std::min(std::ssize(kept.places) + count, most_ids), row_bytes);
+    if (std::exchange(kept.stamps, {}) != stamps || !f.context().predicts() ||
+        most_bytes > kept.rows.capacity()) {
       kept.places.clear();
-      kept.rows.Reserve(std::min(std::max(count, KnownRows::kBudget / row_bytes), most_ids) * row_bytes);
+      kept.rows.Reserve(std::min(std::max(count, KnownRows::kBudget / row_bytes), most_ids) *
+                        row_bytes);
     }
     const int64_t before = std::ssize(kept.places);
     auto* places = f.Scratch<int64_t>(count);
@@ -140,7 +155,9 @@ struct TableDense final : IdsOp {
       if (is_new) fresh[added++] = all[i];
       places[i] = entry->second;
     }
-    if (added > 0) Learn(f, {fresh, added}, reinterpret_cast<float*>(kept.rows.mutable_data() + before * row_bytes));
+    if (added > 0)
+      Learn(f, {fresh, added},
+            reinterpret_cast<float*>(kept.rows.mutable_data() + before * row_bytes));
     kept.stamps = stamps;
     MoveRows(f, {count, places}, row_bytes, kept.rows.data(), f.WriteBytes(out));
   }

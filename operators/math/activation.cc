@@ -226,13 +226,9 @@ Attributes AttributesOf(const Activation& activation) {
 }
 
 void DescribeActivation(Schema& s, Activation& activation) {
-  constexpr int kKinds = std::size({
-#define OARLOCK_ACTIVATION(Name, ...) Activation::k##Name,
-#include "kernels/math/activation_table.inc"
-  });
   int kind = 0;
   s.Attr("activation", kind, Activation::kIdentity, "its row in the table of activations")
-      .Within(0, kKinds - 1);
+      .Within(0, kActivationKinds - 1);
   activation.kind = static_cast<Activation::Kind>(kind);
   s.Attr("a", activation.a, 0, "the activation's parameters");
   s.Attr("b", activation.b, 0);

@@ -55,13 +55,8 @@ void BroadcastOperator::SetBroadcast(ShapeContext& c, DataType dtype) const {
   c.Set(out, dtype, dims);
 }
 
-// An operand of lower rank stays plain, which is the same order if it has one axis that counts.
 bool BroadcastOperator::KeepsLayout(const ShapeContext& c) const {
-  const auto fits = [&](Slot slot) {
-    const Dims& dims = c.dims(slot);
-    const bool line = dims.rank() < 4 && std::ranges::count(dims, 1) >= dims.rank() - 1;
-    return !c.is_sparse(slot) && (dims.rank() == 4 || line);
-  };
+  const auto fits = [&](Slot slot) { return !c.is_sparse(slot) && FitsAnyLayout(c.dims(slot)); };
   return fits(OrResult(x)) && fits(OrResult(y));
 }
 

@@ -24,6 +24,15 @@ std::optional<Aligned> Align(const Dims& x, const Dims& y, int64_t axis);
 // The same for two inputs, with an error that names both.
 Aligned RequireAligned(const ShapeContext& c, Slot x, Slot y, int64_t axis);
 
+// An operand of lower rank stays plain beside images of any layout, which is the same order if it
+// has one axis that counts.
+inline bool FitsAnyLayout(const Dims& dims) {
+  return dims.rank() == 4 || (dims.rank() < 4 && std::ranges::count(dims, 1) >= dims.rank() - 1);
+}
+
+// The function of an elementwise_* op.
+std::optional<Binary> BinaryOf(const OperatorBase& op);
+
 struct BroadcastOperator : OperatorWithKernel {
   In x, y;
   Out out;

@@ -142,6 +142,11 @@ struct Differentiable final : Elementwise {
 
 }  // namespace
 
+std::optional<Binary> BinaryOf(const OperatorBase& op) {
+  const auto* elementwise = dynamic_cast<const Elementwise*>(&op);
+  return elementwise != nullptr ? std::optional(elementwise->spec.op) : std::nullopt;
+}
+
 OARLOCK_REGISTER(r) {
   for (const BinarySpec& spec : kSpecs) {
     if (spec.op < Binary::kMod) {

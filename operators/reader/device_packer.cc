@@ -18,6 +18,12 @@ constexpr int64_t kAlignedWords = 64;  // what cuBLAS and cuDNN may assume of a 
 
 // One batch on its way to the device.
 struct Parcel {
+  struct Piece {
+    const void* data;
+    int64_t bytes;
+    bool is_int64;
+  };
+
   void Pack() {
     std::vector<Tensor*> pointers;
     pointers.reserve(tensors.size());
@@ -25,17 +31,27 @@ struct Parcel {
     batch->Fill(pointers);
     table.clear();
     words = 0;
-    auto packed_words = static_cast<int64_t>(tensors.size() * sizeof(PackedSlot) / kWordBytes);
-    const LoD* last = nullptr;
+    pieces.clear();
+    lods.clear();
     for (Tensor& tensor : tensors) {
-      // A LoD that slots share is uploaded once.
-      if (last != nullptr && *last == tensor.lod()) tensor.set_lod(*last);
-      if (!tensor.lod().empty()) last = &tensor.lod();
+      pieces.push_back({tensor.raw(), tensor.bytes(), tensor.dtype() == DataType::kInt64});
+      if (tensor.lod().empty()) continue;
+      // A LoD that slots share is sent once.
+      lods.empty() || lods.back() != tensor.lod() ? lods.push_back(tensor.lod())
+                                                  : tensor.set_lod(lods.back());
+    }
+    for (const LoD& lod : lods) {
+      for (int level = 0; level < lod.levels(); ++level)
+        pieces.push_back(
+            {lod[level].data(), std::ssize(lod[level]) * int64_t{sizeof(int64_t)}, true});
+    }
+    auto packed_words = static_cast<int64_t>(pieces.size() * sizeof(PackedSlot) / kWordBytes);
+    for (const Piece& piece : pieces) {
       const bool widened =
-          tensor.dtype() == DataType::kInt64 &&
-          RangeOf(static_cast<const uint64_t*>(tensor.raw()), tensor.numel()).second <= UINT32_MAX;
+          piece.is_int64 &&
+          RangeOf(static_cast<const uint64_t*>(piece.data), piece.bytes / 8).second <= UINT32_MAX;
       const PackedSlot& slot =
-          table.emplace_back(words, tensor.bytes() / kWordBytes, packed_words, widened ? 1 : 0);
+          table.emplace_back(words, piece.bytes / kWordBytes, packed_words, widened ? 1 : 0);
       words += (slot.words + kAlignedWords - 1) / kAlignedWords * kAlignedWords;
       packed_words += slot.words >> slot.widened;
     }
@@ -45,13 +61,14 @@ struct Parcel {
     for (size_t i = 0; i < table.size(); ++i) {
       if (table[i].words == 0) continue;
       if (table[i].widened == 0) {
-        memcpy(packed + table[i].from, tensors[i].raw(), tensors[i].bytes());
+        memcpy(packed + table[i].from, pieces[i].data, pieces[i].bytes);
       } else {
-        std::copy_n(tensors[i].data<int64_t>(), tensors[i].numel(), packed + table[i].from);
+        std::copy_n(static_cast<const int64_t*>(pieces[i].data), pieces[i].bytes / 8,
+                    packed + table[i].from);
       }
     }
     arrived->Reserve(packed_words * kWordBytes);
-    stream->Upload(arrived->mutable_data(), packed, packed_words * kWordBytes);
+    stream->UploadPinned(arrived->mutable_data(), packed, packed_words * kWordBytes);
     stream->Wait();
   }
 
@@ -59,7 +76,9 @@ struct Parcel {
   std::unique_ptr<Buffer> pinned;
   std::unique_ptr<Buffer> arrived;
   std::vector<Tensor> tensors;  // on the host
-  std::vector<PackedSlot> table;
+  std::vector<LoD> lods;
+  std::vector<Piece> pieces;      // the tensors, then each level of each LoD
+  std::vector<PackedSlot> table;  // likewise
   int64_t words = 0;
 
   std::unique_ptr<Batch> batch;  // null at the end
@@ -142,6 +161,21 @@ class Packer final : public BatchReader {
         tensors[i]->ResizeLike(parcel_.tensors[i]);
         tensors[i]->UseBuffer(memory, parcel_.table[i].first * kWordBytes);
       }
+      // The last batch's offsets have just been overwritten, and this run may still hold them.
+      for (const LoD& lod : packer_.mirrored_) {
+        for (int level = 0; level < lod.levels(); ++level)
+          context.AddMirror(lod[level].data(), nullptr, nullptr);
+      }
+      packer_.mirrored_ = parcel_.lods;
+      const PackedSlot* slot = parcel_.table.data() + tensors.size();
+      for (const LoD& lod : parcel_.lods) {
+        for (int level = 0; level < lod.levels(); ++level) {
+          context.AddMirror(
+              lod[level].data(),
+              reinterpret_cast<const int64_t*>(memory->data() + slot++->first * kWordBytes),
+              lod.owner());
+        }
+      }
     }
 
    private:
@@ -189,6 +223,7 @@ class Packer final : public BatchReader {
   bool drained_ = false;
   std::array<Parcel, kParcels> parcels_;
   std::shared_ptr<Buffer> unpacked_;
+  std::vector<LoD> mirrored_;  // those in unpacked_
   RowAccount account_;
   double progress_ = 0;
   std::mutex mutex_;  // guards the rest, and each parcel's `ready`

@@ -63,6 +63,110 @@ TEST(Fusion, AnErrorNamesTheUsersOpAndVariable) {
   EXPECT_ERROR(s.Run({}), "\"b\" holds 4 at position 2, which is outside [0, 4)");
 }
 
+// Words through two layers, as before a bidirectional recurrent one.
+Sketch WordNet(bool sparse) {
+  Sketch s;
+  s.tolerance = 1e-4;
+  s.In("table", Noise({5, 32}, -0.3, 0.3));
+  s.In("ids", I64({6, 1}, {4, 0, 4, 1, 4, 0}).Lod({0, 2, 2, 6}));
+  s.In("w", Noise({32, 3}));
+  s.In("v", Noise({32, 3}, -0.5, 0.7));
+  s.In("bias", Noise({3}));
+  s.Op("lookup_table", {{"W", {"table"}}, {"Ids", {"ids"}}},
+       {{"is_sparse", sparse}, {"padding_idx", sparse ? -1 : 1}}, "rows");
+  s.fetch = {
+      s.Binary("elementwise_mul",
+               s.Unary("tanh", s.Binary("elementwise_add", s.Binary("mul", "rows", "w"), "bias")),
+               s.Binary("matmul_v2", "rows", "v"), "y")};
+  return s;
+}
+
+TEST(Fusion, ALookUpAndAProductRunOnceForEachDistinctId) {
+  for (const bool sparse : {true, false}) {
+    const Sketch s = WordNet(sparse);
+    EXPECT_THAT(s.Steps(),
+                ElementsAre("fused_table_dense", "fused_table_dense", "elementwise_mul"));
+    const Names inputs = {"table", "w", "v", "bias"};
+    const NamedVariables results = CheckProgram(s, "y", inputs);
+    const Sketch backward{GradientTrial(s, "y", results.at("y"), inputs, false)};
+    EXPECT_THAT(backward.Steps(), Contains("fused_distinct_ids"));
+    EXPECT_THAT(backward.Steps(), Contains("lookup_table_grad").Times(sparse ? 2 : 3));
+  }
+}
+
+TEST(Fusion, KeptProductsFollowTheWeights) {
+  Sketch s = WordNet(true);
+  Scope scope;
+  for (const char* name : {"table", "w", "v", "bias"}) {
+    s.program.blocks[0].vars[name].persistable = true;
+    scope.Local(name) = s.feeds.extract(name).mapped();
+  }
+  const auto plan =
+      Compile(s.program, RequestFor(s.program, {&s.feeds, 1}, s.fetch), {}, Purpose::kEvaluate);
+  Executor executor(scope, {});
+  for (const char* changed : {"", "", "table", "w", "bias"}) {
+    if (*changed != 0)
+      std::fill_n(scope.Local(changed).mutable_tensor().mutable_data<float>(), 3, 0.5F);
+    executor.Run(plan, s.feeds);
+    const NamedVariables plain = Executor(scope, PlainCpu()).RunOnce(s.program, s.feeds, s.fetch);
+    EXPECT_EQ(Difference(executor.Result(0), plain.at("y"), 1e-5), "") << changed;
+    s.feeds["ids"].mutable_tensor().mutable_data<int64_t>()[1] = 3;
+  }
+}
+
+TEST(Fusion, AConvolutionTakesItsBiasNormResidualAndActivation) {
+  for (const Dims& other : {Dims{2, 4, 5, 9}, Dims{2, 4, 1, 1}}) {
+    Sketch s;
+    s.In("x", Noise({2, 3, 5, 9}));
+    s.In("filter", Noise({4, 3, 3, 3}));
+    s.In("other", Noise(other));
+    s.In("bias", Noise({4}));
+    s.In("positive", Noise({4}, 0.5, 2));
+    s.Add({"conv2d",
+           {{"Input", {"x"}}, {"Filter", {"filter"}}},
+           {{"Output", {"sums"}}},
+           {{"paddings", Dims{1, 1}}}});
+    s.Add({"batch_norm",
+           {{"X", {s.Op("elementwise_add", {{"X", {"sums"}}, {"Y", {"bias"}}}, {{"axis", 1}})}},
+            {"Scale", {"bias"}},
+            {"Bias", {"positive"}},
+            {"Mean", {"positive"}},
+            {"Variance", {"positive"}}},
+           {{"Y", {"normal"}}},
+           {{"is_test", true}}});
+    s.fetch = {s.Unary("hard_swish", s.Binary("elementwise_add", "other", "normal"), "y")};
+    EXPECT_THAT(s.Steps(On("sim")), Contains("fused_conv2d"));
+    EXPECT_THAT(
+        s.Steps(),
+        testing::Not(Contains(testing::AnyOf("batch_norm", "elementwise_add", "hard_swish"))));
+    Scope scope;
+    EXPECT_EQ(
+        Difference(
+            Executor(scope, {}).RunOnce(s.program, s.feeds, s.fetch, Purpose::kPredict).at("y"),
+            CheckProgram(s).at("y"), 1e-5),
+        "");
+  }
+}
+
+TEST(Fusion, ElementwiseOpsRunTileByTile) {
+  for (const Dims& dims : {Dims{3, 5, 40, 41}, Dims{2, 3, 1, 9000}}) {
+    Sketch s;
+    s.In("x", Noise(dims));
+    s.In("gates", Noise({dims[0], dims[1], 1, 1}));
+    s.In("shift", Noise({dims[1]}));
+    s.In("filter", Noise({dims[1], dims[1], 1, 1}));
+    s.Add({"conv2d", {{"Input", {"x"}}, {"Filter", {"filter"}}}, {{"Output", {"mixed"}}}});
+    for (const char* from : {"x", "mixed"}) {
+      const std::string gated =
+          s.Binary("elementwise_sub", from, s.Binary("elementwise_mul", from, "gates"));
+      s.fetch.push_back(s.Op("elementwise_add", {{"X", {s.Unary("tanh", gated)}}, {"Y", {"shift"}}},
+                             {{"axis", 1}}));
+    }
+    EXPECT_THAT(s.Steps(), Contains("fused_elementwise").Times(2));
+    CheckProgram(s);
+  }
+}
+
 // Every value is [4, 6]. Names are overwritten, values fan out, and any may be fetched.
 class RandomProgram {
  public:

@@ -62,8 +62,9 @@ TEST(Plan, TransformsAreSharedAndLayoutsKeptBetweenOneDnnOps) {
   };
   s.fetch = {convolve(
       s.Unary("relu", s.Binary("elementwise_add", convolve("x", "a"), convolve("x", "b"))), "y")};
-  EXPECT_THAT(s.Steps(), ElementsAre("reorder to channels-last", "conv2d", "conv2d",
-                                     "elementwise_add", "relu", "conv2d", "reorder to plain"));
+  EXPECT_THAT(s.Steps({{.passes = false}}),
+              ElementsAre("reorder to channels-last", "conv2d", "conv2d", "elementwise_add", "relu",
+                          "conv2d", "reorder to plain"));
   CheckProgram(s, "y", {"x", "w"});
 }
 
