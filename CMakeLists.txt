@@ -91,6 +91,7 @@ add_custom_target(oarlock_messages DEPENDS generated/proto/framework.pb.h genera
 
 include(cmake/OarlockOps.cmake)
 include(cmake/install.cmake)
+include(cmake/serving.cmake)
 if(OARLOCK_CUDA)
   include(cmake/cuda-module.cmake)
 endif()

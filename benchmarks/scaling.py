@@ -20,15 +20,16 @@ CRITEO_LIKE = Sizes(
 RUNS = 5
 
 
-def train(oarlock: str, job: Path, data: Path) -> tuple[float, float]:
+def train(oarlock: str, job: Path, data: Path, *words: str) -> tuple[float, float]:
     """Returns the milliseconds a step, and the peak resident megabytes."""
-    report = job / "report.json"
-    command = [oarlock, "train", str(job), "--data", str(data), "--report", str(report)]
+    report = Path(tempfile.gettempdir(), f"oarlock-report-{os.getpid()}.json")
+    command = [oarlock, "train", str(job), "--data", str(data), "--report", str(report), *words]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
         _, status, usage = os.wait4(process.pid, 0)
     if status != 0:
         sys.exit(f"error: {' '.join(command)} failed")
     result = json.loads(report.read_text())
+    report.unlink()
     return 1e3 * result["seconds"] / result["steps"], usage.ru_maxrss / 1024
 
 

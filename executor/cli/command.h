@@ -35,6 +35,7 @@ struct Invocation {
   std::string argument;  // the word after the command
   RunOptions options;
   Report report = Report::object();
+  std::string failure;  // ends the command with status 1, once the report is written
 };
 
 struct Command {
@@ -66,6 +67,9 @@ Command ExplainCommand();
 Command InspectCommand();
 Command ConvertCommand();
 Command ExportCommand();
+Command RecordCommand();
+Command VerifyCommand();
+Command DiffCommand();
 Command OpsCommand();
 
 // The items of a comma-separated flag.

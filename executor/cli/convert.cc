@@ -1,4 +1,5 @@
 #include "executor/cli/convert_data.h"
+#include "executor/runtime/hashed_program.h"
 #include "executor/runtime/inference_model.h"
 #include "executor/runtime/model.h"
 #include "framework/program/model_files.h"
@@ -28,6 +29,8 @@ void ConvertModel(const Path& source, const Path& output) {
                "--layout must be combined, separate, binary or text");
   RequireUsage(output.extension() != ".json", "convert reads PIR JSON, but does not write it");
   const Model model = Model::Load(source, FLAGS_params);
+  Require(PulledTables(model.program).empty() || (alone && FLAGS_fetch.empty()), source.string(),
+          " has hashed tables, which Paddle's layouts cannot hold; `oarlock export` writes them");
   const bool prunes = !FLAGS_fetch.empty() || !FLAGS_feed_vars.empty();
   // Model::Load leaves out the ops that make Paddle's readers, which a plain copy must keep.
   const Program program =

@@ -2,6 +2,7 @@
 #include "executor/plan/explain.h"
 
 #include "executor/cli/command.h"
+#include "executor/cli/table_flags.h"
 #include "executor/runtime/model.h"
 #include "executor/runtime/trainer.h"
 
@@ -61,10 +62,20 @@ void Check(Invocation& invocation) {
   }
 }
 
+Program ProgramToExplain(const Path& path) {
+  const bool has_main = std::filesystem::exists(path / "main_program");
+  const TableOptions tables = TableOptionsFromFlags();
+  if (tables.hashed.empty() && !std::filesystem::exists(path / "startup_program"))
+    return Model::Load(has_main ? path / "main_program" : path).program;
+  Job job = Job::Load(path);
+  Scope scope;
+  HashedTables(scope, tables, 0).Adopt(job.main, job.startup, nullptr);
+  return job.main;
+}
+
 void Explain(Invocation& invocation) {
-  Path path = invocation.argument;
-  if (std::filesystem::exists(path / "main_program")) path /= "main_program";
-  const auto plan = PlanOf(Model::Load(path).program, path, invocation.options, false);
+  const Path path = invocation.argument;
+  const auto plan = PlanOf(ProgramToExplain(path), path, invocation.options, false);
   Print(FLAGS_dot ? ExplainAsDot(*plan) : ExplainAsText(*plan));
   Report& steps = invocation.report["plan"] = Report::array();
   for (const auto& [owner, step, depth, constant] : ListSteps(*plan)) {
@@ -96,7 +107,7 @@ Command ExplainCommand() {
           "MODEL",
           "Prints each step of the plan, its kernel, and why the others lost.",
           "It needs no parameters, no data and no GPU. Of a job, it explains main_program.",
-          Cat("dot fetch feed_desc use_slots threads", kPlanFlags),
+          Cat("dot hashed_table fetch feed_desc use_slots threads", kPlanFlags),
           &Explain};
 }
 

@@ -2,6 +2,7 @@
 #include "framework/program/model_files.h"
 #include "framework/tensor/print.h"
 #include "framework/tensor/stream.h"
+#include "operators/sparse/table_file.h"
 
 DEFINE_int32(digits, 6, "digits after the point");
 DEFINE_int64(threshold, 100, "a tensor with more elements shows only its edges");
@@ -69,6 +70,12 @@ void Inspect(Invocation& invocation) {
   if (std::filesystem::is_regular_file(path)) File(path, "rb").Read(start.data(), start.size());
   if (start.starts_with("PK")) {
     for (const auto& [name, variable] : ReadNpz(path)) PrintVariable(name, variable);
+  } else if (path.extension() == kTableExtension) {
+    const TableFile table(path);
+    Print(Cat("a hashed table of ", table.rows(), " rows, and ", table.candidates(),
+              " ids that wait for admission\n"));
+    for (const TableColumn& column : table.columns())
+      Print(Cat("  ", column.name, ": float32[", column.width, "]\n"));
   } else if (start == std::string(4, '\0')) {
     PrintParameters(path);
   } else {
@@ -82,7 +89,7 @@ Command InspectCommand() {
   return {
       "inspect",
       "FILE",
-      "Prints a program, a parameter file or an .npz file.",
+      "Prints a program, a parameter file, a hashed table or an .npz file.",
       "The kind of file is told from its contents. A model's folder or prefix shows its program.",
       "digits threshold edge_items line_width scientific",
       &Inspect};

@@ -142,17 +142,19 @@ void Execute(const Command& command, std::span<const std::string> words) {
     profiler.WriteTrace(FLAGS_profile);
     std::cerr << profiler.Summary();
   }
-  if (FLAGS_report.empty()) return;
-  WriteFileAtomically(FLAGS_report, [&](File& file) {
-    file.Write(invocation.report.dump(1, ' ', false, Report::error_handler_t::replace) + '\n');
-  });
+  if (!FLAGS_report.empty()) {
+    WriteFileAtomically(FLAGS_report, [&](File& file) {
+      file.Write(invocation.report.dump(1, ' ', false, Report::error_handler_t::replace) + '\n');
+    });
+  }
+  Require(invocation.failure.empty(), invocation.failure);
 }
 
 void Main(Names words) {
-  const std::vector<Command> commands = {RunCommand(),     TrainCommand(),     BenchCommand(),
-                                         ScanCommand(),    RankSlotsCommand(), CheckCommand(),
-                                         ExplainCommand(), InspectCommand(),   ConvertCommand(),
-                                         ExportCommand(),  OpsCommand()};
+  const std::vector<Command> commands = {
+      RunCommand(),    TrainCommand(),   BenchCommand(),   ScanCommand(),    RankSlotsCommand(),
+      CheckCommand(),  ExplainCommand(), InspectCommand(), ConvertCommand(), ExportCommand(),
+      RecordCommand(), VerifyCommand(),  DiffCommand(),    OpsCommand()};
   const bool help = std::erase_if(words, [](const std::string& word) {
                       return word == "--help" || word == "-h";
                     }) > 0;

@@ -1,14 +1,11 @@
 #include "executor/runtime/export.h"
 
-#include <absl/strings/str_format.h>
-#include <xxhash.h>
-
 #include <algorithm>
-#include <nlohmann/json.hpp>
 
-#include "executor/runtime/data_pass.h"
 #include "executor/runtime/hashed_program.h"
 #include "executor/runtime/inference_model.h"
+#include "executor/runtime/manifest.h"
+#include "executor/runtime/text_rows.h"
 #include "framework/base/communicator.h"
 #include "framework/program/model_files.h"
 #include "operators/sparse/table_file.h"
@@ -16,23 +13,11 @@
 namespace oarlock {
 namespace {
 
-constexpr char kManifest[] = "export.json";
-constexpr int kExportVersion = 1;
-
-// A table ends with a checksum of its own, which is checked when it is mapped.
-std::string ChecksumOf(const Path& path) {
-  const Pages file(path);
-  const size_t skipped =
-      path.extension() == kTableExtension ? file.size() - std::min<size_t>(file.size(), 8) : 0;
-  return absl::StrFormat("%016x", XXH3_64bits(file.data() + skipped, file.size() - skipped));
-}
+constexpr Manifest kExport("export", 1);
 
 // Leaves in use only the slots that `fetch` needs, each under its variable's name. Returns those.
 Names KeepNeededSlots(const Program& program, const Names& fetch, FeedDesc& desc) {
-  Program bound = program;
-  BindReader(bound, desc);
-  Names variables = bound.blocks[0].ops[0].Output("Out");
-  for (std::string& name : variables) name = name.substr(0, name.find("@READ"));
+  Names variables = FedVariables(program, desc);
   Names feeds = variables;
   std::erase(feeds, kEmptyName);
   const Program pruned = PruneForInference(program, feeds, fetch);
@@ -81,18 +66,18 @@ void Export(const Program& program, Scope& scope, const FeedDesc* desc, const Na
   Program model = PruneForInference(plain, feeds, outputs);
   texts["__model__"] = SerializeProgram(model);
 
-  MoreFiles more{{kManifest}};
+  MoreFiles more;
   for (const auto& [name, text] : texts) more.names.insert(name);
   std::vector<const HashedTable*> tables;
   for (const std::string& name : Embeddings(model)) {
-    const Variable* table = scope.Find(TableVariable(name));
+    const HashedTable* table = FindTable(scope, name);
     if (table == nullptr) continue;
-    tables.push_back(static_cast<const HashedTable*>(table->Get<ResourceHandle>().get()));
+    tables.push_back(table);
     more.names.insert(name + kTableExtension);
     HashTable(model, name, {});
   }
   std::set<std::string> listed = more.names;
-  listed.erase(kManifest);
+  more.names.insert(kExport.name());
   for (const auto& [name, var] : model.StoredVars()) {
     Require(scope.Find(name) != nullptr && scope.Find(name)->has_value(), "the parameter ",
             Quoted(name), " has no value");
@@ -102,34 +87,15 @@ void Export(const Program& program, Scope& scope, const FeedDesc* desc, const Na
     for (const HashedTable* table : tables)
       WriteTable(*table, TableParts::kWeights, TableFileIn(draft, table->name()));
     if (ThisRank() != 0) return;
-    const auto write = [&](const std::string& name, const std::string& text) {
-      File file(draft / name, "wb");
-      file.Write(text);
-      file.Close();
-    };
-    for (const auto& [name, text] : texts) write(name, text);
-    nlohmann::json manifest = {{"format", "oarlock export"}, {"version", kExportVersion}};
-    for (const std::string& name : listed) manifest["files"][name] = ChecksumOf(draft / name);
-    write(kManifest, manifest.dump(1) + '\n');
+    for (const auto& [name, text] : texts)
+      WriteFileAtomically(draft / name, [&](File& file) { file.Write(text); });
+    kExport.Write(draft, listed);
   };
   ThisRank() == 0 ? SaveParameters(model, scope, folder, more) : more.write(folder);
 }
 
 void VerifyExport(const Path& folder) {
-  const Path path = folder / kManifest;
-  if (!std::filesystem::exists(path)) return;
-  try {
-    const auto manifest = nlohmann::json::parse(ReadFile(path));
-    Require(manifest.at("format") == "oarlock export", path.string(), " is not Oarlock's");
-    Require(manifest.at("version") == kExportVersion, path.string(), " has format version ",
-            manifest["version"].dump(), ", and this Oarlock reads version ", kExportVersion);
-    for (const auto& [name, checksum] : manifest.at("files").items()) {
-      Require(ChecksumOf(FileInside(folder, name)) == checksum.get<std::string>(),
-              (folder / name).string(), " has changed since it was exported");
-    }
-  } catch (const nlohmann::json::exception& error) {
-    Fail(path.string(), " is damaged: ", error.what());
-  }
+  if (kExport.IsIn(folder)) kExport.Read(folder);
 }
 
 }  // namespace oarlock

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "framework/op/registry.h"
+#include "operators/sparse/hashed_table.h"
 
 namespace oarlock {
 namespace {
@@ -224,6 +225,12 @@ class TableHasher {
 
 std::string TableVariable(const std::string& table) { return table + "@TABLE"; }
 
+const HashedTable* FindTable(Scope& scope, const std::string& table) {
+  const Variable* found = scope.Find(TableVariable(table));
+  return found != nullptr ? dynamic_cast<HashedTable*>(found->Get<ResourceHandle>().get())
+                          : nullptr;
+}
+
 Names Embeddings(const Program& program) {
   NameSet names;
   for (const BlockDesc& block : program.blocks) {
@@ -258,6 +265,7 @@ void UnhashTables(Program& program) {
         ids_of[op.Output("Rows").at(i)] = {op.Input("Ids").at(i), paddings[i]};
       VarDesc& table = block.vars[op.OnlyOutput("Weights")];
       table.persistable = table.is_parameter = true;
+      block.vars.erase(op.OnlyInput("Table"));
     } else if (IsLookup(op.type) && ids_of.contains(op.OnlyInput("Ids"))) {
       const auto& [ids, padding] = ids_of[op.OnlyInput("Ids")];
       op.attrs["padding_idx"] = padding;

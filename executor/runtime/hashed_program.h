@@ -4,11 +4,17 @@
 #include <map>
 
 #include "framework/program/program.h"
+#include "framework/tensor/scope.h"
 
 namespace oarlock {
 
+class HashedTable;
+
 // The variable of the scope that holds a hashed table.
 std::string TableVariable(const std::string& table);
+
+// Null if the scope holds no hashed table of that name.
+const HashedTable* FindTable(Scope& scope, const std::string& table);
 
 // The variables that the program's look-ups read rows from, each once.
 Names Embeddings(const Program& program);

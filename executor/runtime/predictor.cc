@@ -2,6 +2,8 @@
 
 #include <absl/cleanup/cleanup.h>
 
+#include "framework/program/model_files.h"
+
 namespace oarlock {
 
 Predictor::Predictor(const Path& model, const PredictorOptions& options)
@@ -10,6 +12,17 @@ Predictor::Predictor(const Path& model, const PredictorOptions& options)
   Require(!options_.fetch.empty(), model.string(),
           " has no fetch ops, so its outputs must be named");
   model_.LoadInto(scope_, model_.Parameters());
+  try {
+    rows_.emplace(model_.program,
+                  LoadFeedDesc(FindModel(model).program.parent_path() / "data_feed.prototxt"));
+  } catch (const Error& error) {
+    no_rows_ = error.what();
+  }
+}
+
+NamedVariables Predictor::PredictRows(std::string_view text) const {
+  if (!rows_) Fail("this model takes only tensors: ", no_rows_);
+  return Predict(rows_->Parse(text));
 }
 
 // A plan depends only on types, ranks and which declared dims hold, so there are few.

@@ -8,6 +8,7 @@
 
 #include "executor/runtime/executor.h"
 #include "executor/runtime/model.h"
+#include "executor/runtime/text_rows.h"
 
 namespace oarlock {
 
@@ -29,6 +30,9 @@ class Predictor {
   // The results are on the host, and the caller's own. Persistable variables never change.
   NamedVariables Predict(const NamedVariables& feeds) const;
 
+  // The same for lines of text, which the data_feed.prototxt beside the model turns into inputs.
+  NamedVariables PredictRows(std::string_view text) const;
+
  private:
   struct Compiled {
     BlockRequest request;
@@ -39,6 +43,8 @@ class Predictor {
 
   PredictorOptions options_;
   Model model_;
+  std::optional<TextRows> rows_;
+  std::string no_rows_;       // why not
   mutable std::mutex mutex_;  // over the rest
   mutable Scope scope_;
   mutable std::vector<Compiled> plans_;
