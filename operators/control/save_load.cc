@@ -1,5 +1,5 @@
 // Variables to and from files in Paddle's stream format. A program is data, so it may reach only
-// files under the current folder.
+// files under the current folder, none that is hidden, and may replace only saved variables.
 #include "framework/op/registry.h"
 #include "framework/tensor/stream.h"
 #include "kernels/tensor/cast.h"
@@ -11,6 +11,17 @@ namespace fs = std::filesystem;
 
 bool Leaves(const Path& relative) { return relative.empty() || *relative.begin() == ".."; }
 
+bool IsHidden(const Path& relative) {
+  return std::ranges::any_of(relative,
+                             [](const Path& part) { return part.string().starts_with('.'); });
+}
+
+// Every stream starts with the version 0.
+bool HoldsStream(const Path& path) {
+  uint32_t version = 1;
+  return File(path, "rb").Read(&version, sizeof(version)) == sizeof(version) && version == 0;
+}
+
 class ConfinedPath {
  public:
   void Describe(Schema& s) {
@@ -21,6 +32,7 @@ class ConfinedPath {
             " must be a relative path that stays in the current folder");
     Require(path_.has_filename() && path_ != "." && text_.find('\0') == std::string::npos,
             "file_path ", Quoted(text_), " must name a file");
+    Require(!IsHidden(path_), "file_path ", Quoted(text_), " names a hidden file or folder");
   }
 
   // With its symbolic links followed. What it names is a regular file, or nothing yet.
@@ -79,6 +91,8 @@ struct Save final : OperatorBase {
     std::error_code error;
     Require(overwrite || !fs::exists(path, error), Quoted(path.string()),
             " exists, and overwrite is false");
+    Require(!fs::exists(path, error) || HoldsStream(path), Quoted(path.string()),
+            " exists and holds no saved variable, so a program may not replace it");
     if (path.has_parent_path()) {
       fs::create_directories(path.parent_path(), error);
       Require(!error, "cannot make the folder of ", Quoted(path.string()), ": ", error.message());

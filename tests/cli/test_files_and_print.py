@@ -70,6 +70,9 @@ def test_a_file_must_fit_the_declaration(run):
 def test_a_file_is_kept_unless_it_may_be_overwritten(run, tmp_path):
     (tmp_path / "x").write_text("mine")
     assert "overwrite is false" in run(save("x", overwrite=False), status=1).stderr
+    assert "may not replace it" in run(save("x"), status=1).stderr
+    assert "hidden" in run(save(".git/x"), status=1).stderr
+    run(save("y"), save("y"))
     assert (tmp_path / "x").read_text() == "mine"
 
 
