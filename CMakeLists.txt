@@ -56,7 +56,7 @@ function(oarlock_sources variable)
 endfunction()
 
 oarlock_sources(sources framework/*.cc kernels/*.cc operators/*.cc executor/*.cc)
-list(FILTER sources EXCLUDE REGEX "/(kernels/cuda|kernels/cudnn|executor/cli)/[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(kernels/cuda|kernels/cudnn|framework/mpi|executor/cli)/[^/]*$")
 add_library(oarlock SHARED ${sources} proto/framework.proto proto/data_feed.proto)
 add_library(Oarlock::oarlock ALIAS oarlock)
 protobuf_generate(TARGET oarlock IMPORT_DIRS ${PROJECT_SOURCE_DIR} PROTOC_OUT_DIR ${PROJECT_BINARY_DIR}/generated)
@@ -66,7 +66,7 @@ target_include_directories(oarlock PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/oarlock>)
 target_include_directories(oarlock SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
 target_link_libraries(oarlock PRIVATE
-  protobuf::libprotobuf absl::strings absl::str_format absl::flat_hash_map absl::cleanup glog::glog DNNL::dnnl hwy::hwy
+  protobuf::libprotobuf absl::strings absl::str_format absl::flat_hash_map absl::cleanup absl::crc32c glog::glog DNNL::dnnl hwy::hwy
   miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY}
   ${Z_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 # Three x86 targets are enough (SSE2, AVX2, AVX-512), and vectors must have a size to be members.
@@ -92,6 +92,7 @@ add_custom_target(oarlock_messages DEPENDS generated/proto/framework.pb.h genera
 include(cmake/OarlockOps.cmake)
 include(cmake/install.cmake)
 include(cmake/serving.cmake)
+include(cmake/mpi-module.cmake)
 if(OARLOCK_CUDA)
   include(cmake/cuda-module.cmake)
 endif()

@@ -9,6 +9,11 @@ DEFINE_string(params, "", "a folder with a file for each variable, or one combin
 
 namespace oarlock::cli {
 
+// glog has taken the name log_dir for itself.
+gflags::CommandLineFlagInfo FlagNamed(const std::string& name) {
+  return gflags::GetCommandLineFlagInfoOrDie(name == "log_dir" ? "curve_dir" : name.c_str());
+}
+
 Names Items(const std::string& list) { return absl::StrSplit(list, ',', absl::SkipEmpty()); }
 
 Names FetchNames(const Program& program) {
@@ -22,7 +27,13 @@ Report ToReport(const RowAccount& rows) {
           {"sampled_out", rows.sampled_out}};
 }
 
+std::atomic<bool>& Signalled() {
+  static std::atomic<bool> signalled = false;
+  return signalled;
+}
+
 void Print(std::string_view text) {
+  if (ThisRank() != 0) return;
   Require(
       std::fwrite(text.data(), 1, text.size(), stdout) == text.size() && std::fflush(stdout) == 0,
       "cannot write to standard output");

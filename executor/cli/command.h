@@ -3,6 +3,7 @@
 
 #include <gflags/gflags.h>
 
+#include <atomic>
 #include <chrono>
 #include <nlohmann/json.hpp>
 #include <string>
@@ -72,6 +73,7 @@ Command VerifyCommand();
 Command DiffCommand();
 Command OpsCommand();
 
+gflags::CommandLineFlagInfo FlagNamed(const std::string& name);
 // The items of a comma-separated flag.
 Names Items(const std::string& list);
 std::vector<std::string> DataFiles(const std::string& list);
@@ -83,7 +85,10 @@ bool HasDescriptor(const Path& model);
 Names FetchNames(const Program& program);
 
 Report ToReport(const RowAccount& rows);
+// Among several ranks, only rank 0 prints.
 void Print(std::string_view text);
+// Whether SIGINT or SIGTERM has come.
+std::atomic<bool>& Signalled();
 
 class Stopwatch {
  public:

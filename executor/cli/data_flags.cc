@@ -107,9 +107,13 @@ DataOptions DataOptionsFor(const RunOptions& options, DataUse use) {
   return data;
 }
 
+std::string OfThisRank(const std::string& file) {
+  return RankCount() > 1 ? Cat(file, '.', ThisRank()) : file;
+}
+
 void WithRejectedRows(DataOptions options, FunctionRef<void(const DataOptions&)> work) {
   if (FLAGS_rejected.empty()) return work(options);
-  WriteFileAtomically(FLAGS_rejected, [&](File& file) {
+  WriteFileAtomically(OfThisRank(FLAGS_rejected), [&](File& file) {
     std::mutex mutex;
     std::unordered_set<std::string> written;  // each epoch of a stream finds the same rows
     options.on_reject = [&, also = options.on_reject](const RejectedRow& row) {

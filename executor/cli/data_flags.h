@@ -13,6 +13,9 @@ DataOptions DataOptionsFor(const RunOptions& options, DataUse use = DataUse::kMa
 // The descriptor of a command without a program. If it marks no slot as used, all are.
 FeedDesc StandaloneDescriptor();
 
+// The name of an output that each of several ranks writes: FILE.0, FILE.1, ...
+std::string OfThisRank(const std::string& file);
+
 // Runs `work`, which is to make its data sets with these options. The rows that they reject go to
 // the file of --rejected, once each.
 void WithRejectedRows(DataOptions options, FunctionRef<void(const DataOptions&)> work);

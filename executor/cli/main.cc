@@ -1,20 +1,23 @@
 // Reads the command line, sets up what every command shares, and turns errors into exit statuses.
+#include <absl/strings/numbers.h>
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_split.h>
 #include <glog/logging.h>
 
 #include <csignal>
 #include <iostream>
+#include <thread>
 
 #include "executor/cli/command.h"
 #include "executor/runtime/plugins.h"
 #include "executor/runtime/profiler.h"
 #include "framework/base/version.h"
+#include "kernels/math/precision.h"
 
 DEFINE_int32(threads, 0, "threads to use; by default the cores allowed");
 DEFINE_string(device, "cpu", "cpu, cuda[:N], or sim[:SEED] for the simulated device");
 DEFINE_uint64(seed, 0, "the seed of every random op");
-DEFINE_string(precision, "fp32", "fp32 or bf16; bf16 has no kernels, so it warns and runs in fp32");
+DEFINE_string(precision, "fp32", "fp32, or bf16 for the factors of large products");
 DEFINE_bool(passes, true, "fold constants and fuse ops");
 DEFINE_string(disable_fusion, "", "fusions to leave out, separated by commas");
 DEFINE_string(disable_library, "", "kernel libraries to leave out: cudnn, cuda, onednn, cpu");
@@ -22,6 +25,7 @@ DEFINE_string(force_kernel, "", "OP=LIBRARY pairs, separated by commas");
 DEFINE_bool(check_nan_inf, false, "check feeds and every op's outputs, without passes");
 DEFINE_string(op_library, "", "op plug-ins to load, separated by commas");
 DEFINE_string(profile, "", "write a Chrome trace to this file, and print the time by op");
+DEFINE_bool(distributed, false, "train as one rank of a job that mpirun starts");
 DEFINE_string(report, "", "write a JSON report to this file");
 
 namespace oarlock::cli {
@@ -46,7 +50,7 @@ std::string Help(const Command& command) {
   std::string text = Cat("usage: oarlock ", command.name, ' ', command.argument, " [FLAGS]\n\n",
                          command.summary, '\n', command.details, "\n\n");
   for (const std::string& name : FlagsOf(command)) {
-    const gflags::CommandLineFlagInfo flag = gflags::GetCommandLineFlagInfoOrDie(name.c_str());
+    const gflags::CommandLineFlagInfo flag = FlagNamed(name);
     const bool plain =
         flag.default_value.empty() || flag.default_value == "0" || flag.default_value == "false";
     text += absl::StrFormat("  --%-18s %s%s\n", name, flag.description,
@@ -72,15 +76,26 @@ Names SetFlags(const Command& command, std::span<const std::string> words) {
     std::string value = word->substr(equals + 1);
     if (equals == std::string::npos) {
       const bool has_next = word + 1 != words.end();
-      const bool is_bool = gflags::GetCommandLineFlagInfoOrDie(name.c_str()).type == "bool";
+      const bool is_bool = FlagNamed(name).type == "bool";
       RequireUsage(has_next || is_bool, "--", name, " needs a value");
       value =
           !is_bool || (has_next && (word[1] == "true" || word[1] == "false")) ? *++word : "true";
     }
-    RequireUsage(!gflags::SetCommandLineOption(name.c_str(), value.c_str()).empty(), "--", name,
-                 " cannot be ", Quoted(value));
+    RequireUsage(!gflags::SetCommandLineOption(FlagNamed(name).name.c_str(), value.c_str()).empty(),
+                 "--", name, " cannot be ", Quoted(value));
   }
   return rest;
+}
+
+// Ranks on one machine share its cores, unless mpirun has bound each to some.
+int CoresOfThisRank() {
+  const char* const neighbours = std::getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+  int ranks = 1;
+  if (Ranks() == nullptr || neighbours == nullptr || !absl::SimpleAtoi(neighbours, &ranks))
+    return AllowedCores();
+
+  const int cores = static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cores / std::max(ranks, 1), 1, AllowedCores());
 }
 
 RunOptions OptionsFromFlags() try {
@@ -88,12 +103,14 @@ RunOptions OptionsFromFlags() try {
           kMostThreads);
   Require(FLAGS_precision == "fp32" || FLAGS_precision == "bf16",
           "--precision must be fp32 or bf16");
-  LOG_IF(WARNING, FLAGS_precision == "bf16") << "there are no bf16 kernels; running in fp32";
+  LOG_IF(WARNING, FLAGS_precision == "bf16" && !HasBFloat16())
+      << "this processor has no bf16 instructions; running in fp32";
   DeviceName::Parse(FLAGS_device);
   RunOptions options;
   options.device = FLAGS_device;
   options.passes = FLAGS_passes;
-  options.threads = FLAGS_threads > 0 ? FLAGS_threads : AllowedCores();
+  options.threads = FLAGS_threads > 0 ? FLAGS_threads : CoresOfThisRank();
+  options.precision = FLAGS_precision == "bf16" ? Precision::kBFloat16 : Precision::kFloat32;
   options.seed = FLAGS_seed;
   options.check_nan_inf = FLAGS_check_nan_inf;
   for (const std::string& name : Items(FLAGS_disable_fusion)) options.disabled_fusions.insert(name);
@@ -109,11 +126,14 @@ RunOptions OptionsFromFlags() try {
   throw UsageError(error.what());
 }
 
-// A run over data then ends as any failure does: with its commands stopped and no partial file. A
-// second signal ends it at once.
-void StopReadersOnSignals() {
+// A run over data then ends as any failure does: with its commands stopped and no partial file.
+// Ranks read on, and stop together. A second signal ends it at once.
+void StopOnSignals() {
   struct sigaction action{};
-  action.sa_handler = [](int) { InterruptReaders(); };
+  action.sa_handler = [](int) {
+    Signalled() = true;
+    if (Ranks() == nullptr) InterruptReaders();
+  };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) sigaction(signal, &action, nullptr);
 }
@@ -126,12 +146,16 @@ void Execute(const Command& command, std::span<const std::string> words) {
     throw UsageError(Cat("unexpected argument ", Quoted(arguments[most])));
   RequireUsage(arguments.size() == most || wanted.starts_with('['), command.name, " needs a ",
                wanted);
+  if (FLAGS_distributed && JoinRanks().rank() != 0) {
+    FLAGS_report = FLAGS_profile = "";
+    FLAGS_minloglevel = google::GLOG_WARNING;
+  }
   Invocation invocation{arguments.empty() ? "" : arguments[0], OptionsFromFlags()};
   for (const std::string& path : {FLAGS_report, FLAGS_profile}) {
     if (!path.empty()) RequireWritable(path);
   }
   for (const std::string& path : Items(FLAGS_op_library)) LoadOpLibrary(path);
-  if (!FLAGS_data.empty()) StopReadersOnSignals();
+  if (!FLAGS_data.empty()) StopOnSignals();
   Profiler profiler;
   if (!FLAGS_profile.empty()) invocation.options.observer = &profiler;
   const ThreadBudget budget(invocation.options.threads);
@@ -180,9 +204,12 @@ int main(int argc, char** argv) {
   });
   try {
     oarlock::cli::Main({argv + 1, argv + argc});
+    if (oarlock::Ranks() != nullptr) oarlock::Ranks()->Leave();
     return 0;
   } catch (const std::exception& error) {
-    std::cerr << "error: " << error.what() << '\n';
+    const std::string rank =
+        oarlock::Ranks() != nullptr ? oarlock::Cat("rank ", oarlock::ThisRank(), ": ") : "";
+    std::cerr << oarlock::Cat("error: ", rank, error.what(), '\n');
     return dynamic_cast<const oarlock::cli::UsageError*>(&error) != nullptr ? 2 : 1;
   }
 }

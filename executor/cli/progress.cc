@@ -16,6 +16,7 @@ Progress::~Progress() {
 
 void Progress::Draw(double share, int64_t rows, const std::string& ending) {
   constexpr int kWidth = 20;
+  if (ThisRank() != 0) return;
   drawn_at_ = stopwatch_.seconds();
   line_open_ = !ending.ends_with('\n');
   std::cerr << absl::StrFormat("%s%s [%-*s] %3.0f%% %.0f rows/s%s", terminal_ ? "\r\033[K" : "",

@@ -2,6 +2,7 @@
 #include <glog/logging.h>
 
 #include "executor/cli/data_flags.h"
+#include "executor/cli/table_flags.h"
 #include "executor/runtime/trainer.h"
 
 DEFINE_string(slots, "", "the slots to rank; by default every used one");
@@ -14,7 +15,7 @@ void RankSlots(Invocation& invocation) {
                "rank_slots needs --data and --params");
   Job job = Job::Load(invocation.argument);
   const FeedDesc desc = DescriptorFor(invocation.argument, &job.main);
-  Trainer trainer(std::move(job), desc, {}, invocation.options);
+  Trainer trainer(std::move(job), desc, invocation.options, TableOptionsFromFlags());
   const Names absent = trainer.LoadParameters(FLAGS_params);
   LOG_IF(WARNING, !absent.empty()) << FLAGS_params << " leaves out " << absent.size()
                                    << " variables, such as " << Quoted(absent[0]);
@@ -27,7 +28,7 @@ void RankSlots(Invocation& invocation) {
   WithRejectedRows(in_memory, [&](const DataOptions& options) {
     Dataset data(trainer.desc(), DataFiles(FLAGS_data), options);
     const Stopwatch stopwatch;
-    const auto score = [&] { return trainer.Evaluate(data, [](const BatchReader&) {}); };
+    const auto score = [&] { return trainer.Evaluate(data); };
     const Evaluation whole = score();
     Require(whole.rows.used > 0, "--data ", FLAGS_data, " holds no rows");
     Require(whole.scores.contains("auc"), "the job has no auc op, so its slots cannot be ranked");
@@ -58,7 +59,7 @@ Command RankSlotsCommand() {
           "Ranks a trained job's slots by the AUC lost without them.",
           "The rows are held in memory and scored once as they are, and then once for each slot,\n"
           "with that slot's values taken from other rows.",
-          Cat(kDataFlags, "params slots", kRunFlags, kPlanFlags),
+          Cat(kDataFlags, "params slots", kTableFlags, kRunFlags, kPlanFlags),
           &RankSlots};
 }
 

@@ -3,9 +3,10 @@
 
 #include "executor/cli/data_flags.h"
 #include "executor/cli/progress.h"
+#include "executor/cli/table_flags.h"
+#include "executor/runtime/export.h"
 #include "executor/runtime/field_dump.h"
-#include "executor/runtime/trainer.h"
-#include "framework/program/model_files.h"
+#include "executor/runtime/fit.h"
 
 DEFINE_string(eval, "", "files to score after each epoch");
 DEFINE_int32(epochs, 1, "passes over the data");
@@ -13,9 +14,75 @@ DEFINE_string(save, "", "a folder for the trained variables, one file each in Pa
 DEFINE_string(update, "", "a second job, which trains on each pass after the first, in one scope");
 DEFINE_string(dump, "", "write a line for each row that the first job trains on to this file");
 DEFINE_string(dump_fields, "", "the variables on those lines, separated by commas");
+DEFINE_string(checkpoint, "", "a folder to write checkpoints to, and to resume from");
+DEFINE_int64(checkpoint_every, 0, "steps between checkpoints; each pass also ends with one");
+DEFINE_int64(checkpoint_keep, 3, "the checkpoints to keep");
+DEFINE_string(on_nan, "stop", "stop, or skip the batch, when a step is not finite");
+DEFINE_int64(early_stop, 0,
+             "stop after this many epochs without a better score, and keep the best");
+DEFINE_string(early_stop_on, "", "that score; by default auc, or else loss");
+DEFINE_string(curve_dir, "", "a folder for TensorBoard's curves");
+DEFINE_int64(log_every, 100, "steps between their points");
+DEFINE_bool(pass_per_folder, false, "score each folder of --data, then train on it");
+DEFINE_string(export_passes, "", "export the model to a folder in this one after each such pass");
+DEFINE_string(export_fetch, "", "what those exports compute; by default what the auc op scores");
+DEFINE_string(global_shuffle, "",
+              "deal rows between ranks: at random, or by instance, user or search");
 
 namespace oarlock::cli {
 namespace {
+
+void RequireSensibleFlags() {
+  RequireUsage(!FLAGS_data.empty(), "train needs --data");
+  RequireUsage(FLAGS_epochs > 0, "--epochs must be positive");
+  RequireUsage(FLAGS_checkpoint_keep > 0 && FLAGS_log_every > 0,
+               "--checkpoint_keep and --log_every must be positive");
+  RequireUsage(FLAGS_checkpoint_every >= 0 && FLAGS_early_stop >= 0,
+               "--checkpoint_every and --early_stop cannot be negative");
+  RequireUsage(FLAGS_on_nan == "stop" || FLAGS_on_nan == "skip", "--on_nan must be stop or skip");
+  constexpr std::pair<const char*, const char*> kNeeds[] = {{"dump", "dump_fields"},
+                                                            {"dump_fields", "dump"},
+                                                            {"checkpoint_every", "checkpoint"},
+                                                            {"checkpoint_keep", "checkpoint"},
+                                                            {"early_stop", "eval"},
+                                                            {"early_stop_on", "early_stop"},
+                                                            {"log_every", "log_dir"},
+                                                            {"export_fetch", "export_passes"},
+                                                            {"export_passes", "pass_per_folder"}};
+  const auto given = [](const char* name) {
+    const gflags::CommandLineFlagInfo flag = FlagNamed(name);
+    return flag.current_value != flag.default_value;
+  };
+  for (const auto& [flag, needed] : kNeeds)
+    RequireUsage(!given(flag) || given(needed), "--", flag, " needs --", needed);
+}
+
+DataOptions TrainingDataOptions(const RunOptions& run) {
+  constexpr std::string_view kShuffles[] = {"", "random", "instance", "user", "search"};
+  const auto* const shuffle = std::ranges::find(kShuffles, FLAGS_global_shuffle);
+  RequireUsage(shuffle != std::end(kShuffles),
+               "--global_shuffle must be random, instance, user or search");
+  DataOptions options = DataOptionsFor(run);
+  options.global_shuffle = static_cast<GlobalShuffle>(shuffle - kShuffles);
+  options.pass_per_folder = FLAGS_pass_per_folder;
+  return options;
+}
+
+FitOptions FitOptionsFromFlags() {
+  return {.epochs = FLAGS_epochs,
+          .watch = Items(FLAGS_fetch),
+          .fetch = Items(FLAGS_dump_fields),
+          .score_before = FLAGS_pass_per_folder,
+          .patience = FLAGS_early_stop,
+          .monitor = FLAGS_early_stop_on,
+          .checkpoint = FLAGS_checkpoint,
+          .checkpoint_every = FLAGS_checkpoint_every,
+          .checkpoint_keep = FLAGS_checkpoint_keep,
+          .on_nan = FLAGS_on_nan == "skip" ? OnNan::kSkip : OnNan::kStop,
+          .log_dir = FLAGS_curve_dir,
+          .log_every = FLAGS_log_every,
+          .interrupted = [] { return Signalled().load(); }};
+}
 
 void LoadOver(Trainer& trainer) {
   constexpr size_t kShown = 40;
@@ -27,137 +94,120 @@ void LoadOver(Trainer& trainer) {
                           << Join(absent) << (count > kShown ? ", ..." : "");
 }
 
-// Returns the scores as text.
-std::string Evaluate(Trainer& trainer, Dataset& data, Report& report) {
-  Progress progress("   eval");
-  const Evaluation result =
-      trainer.Evaluate(data, [&](const BatchReader& reader) { progress.Update(reader); });
-  progress.Finish(result.rows);
-  Require(result.rows.used > 0, "--eval ", FLAGS_eval, " holds no rows");
-  Report& entry = report["eval"].emplace_back(result.scores);
-  entry["rows"] = ToReport(result.rows);
+std::string ScoresText(const char* prefix, const Scores& scores) {
   std::string text;
-  for (const auto& [name, score] : result.scores)
-    text += absl::StrFormat("  eval %s %.5f", name == "auc" ? "AUC" : name, score);
+  for (const auto& [name, score] : scores)
+    text += absl::StrFormat("  %s%s %.5f", prefix, name == "auc" ? "AUC" : name, score);
   return text;
 }
 
-// The variables that one phase watches: those of --fetch that it has, or else its loss.
-class Watch {
- public:
-  Watch(const Program& program, const Program* other) : names_(Items(FLAGS_fetch)) {
-    std::erase_if(names_, [&](const std::string& name) {
-      return other != nullptr && program.FindVar(0, name) == nullptr &&
-             other->FindVar(0, name) != nullptr;
-    });
-    if (FLAGS_fetch.empty() && !LossName(program).empty()) names_ = {LossName(program)};
-    sums_.resize(names_.size());
-    history_.resize(FLAGS_fetch.empty() ? 0 : names_.size());
+std::string EpochLine(const EpochSummary& epoch) {
+  std::string line = absl::StrFormat("epoch %d  %.0f rows/s", epoch.epoch, epoch.rows_per_second);
+  for (size_t phase = 0; phase < epoch.means.size(); ++phase) {
+    for (const auto& [name, mean] : epoch.means[phase])
+      line += absl::StrFormat("  %s%s %.5f", phase > 0 ? "update " : "", name, mean);
   }
+  return Cat(line, epoch.evaluation ? ScoresText("eval ", epoch.evaluation->scores) : "", '\n');
+}
 
-  const Names& names() const { return names_; }
+// Fits, with progress bars, a line for each pass and epoch, dumps and exports.
+FitResult FitAndTell(Trainer& trainer, Dataset& data, Dataset* eval, File* dump) {
+  FitOptions options = FitOptionsFromFlags();
+  options.eval = eval;
+  std::optional<Progress> training;
+  std::optional<Progress> scoring;
 
-  void AddStep(const Trainer& trainer, int64_t rows) {
-    rows_ += static_cast<double>(rows);
-    for (size_t i = 0; i < names_.size(); ++i) {
-      const double mean = Within(Quoted(names_[i]), [&] { return trainer.Watched(i); });
-      sums_[i] += mean * static_cast<double>(rows);
-      if (i < history_.size()) history_[i].push_back(mean);
-    }
+  options.after_step = [&](const StepSummary& step) {
+    if (!training) training.emplace(Cat("epoch ", step.epoch));
+    training->Update(step.reader);
+    if (dump == nullptr || step.phase != Phase::kJoin || step.reader.batch().rows() == 0) return;
+    NamedVariables values;
+    for (size_t i = 0; i < options.fetch.size(); ++i) values[options.fetch[i]] = step.fetch(i);
+    DumpFields(*dump, trainer.desc(), step.reader.batch(), options.fetch, values);
+  };
+  options.after_pass = [&](const PassSummary& pass) {
+    if (pass.before) Print(Cat("before ", pass.name, ScoresText("", pass.before->scores), '\n'));
+    if (FLAGS_export_passes.empty()) return;
+    Export(trainer.program(), trainer.scope(), &trainer.desc(), Items(FLAGS_export_fetch),
+           Path(FLAGS_export_passes) / pass.name);
+  };
+  options.before_evaluation = [&](const RowAccount& rows) {
+    if (training) training->Finish(rows);
+    training.reset();
+
+    if (eval != nullptr) scoring.emplace("   eval");
+  };
+  options.evaluation.after_batch = [&](const BatchReader& reader) {
+    if (scoring) scoring->Update(reader);
+  };
+  options.after_epoch = [&](const EpochSummary& epoch) {
+    if (scoring) scoring->Finish(epoch.evaluation->rows);
+    scoring.reset();
+    Print(EpochLine(epoch));
+  };
+  FitResult result = Fit(trainer, data, options);
+  if (result.ending != FitResult::kInterrupted) return result;
+  OnAnyRank(true);  // no rank leaves, which would end the job, before rank 0 has written
+  Fail("interrupted",
+       FLAGS_checkpoint.empty() ? "" : Cat("; the same command resumes from ", FLAGS_checkpoint));
+}
+
+Report EvaluationReport(const Evaluation& evaluation) {
+  Report entry = evaluation.scores;
+  entry["rows"] = ToReport(evaluation.rows);
+  return entry;
+}
+
+void FillReport(Report& report, const FitResult& result, Trainer& trainer) {
+  for (const EpochSummary& epoch : result.epochs) {
+    if (epoch.evaluation) report["eval"].push_back(EvaluationReport(*epoch.evaluation));
   }
-
-  // The means since the last call.
-  std::string TakeMeans(const char* prefix) {
-    std::string text;
-    for (size_t i = 0; i < names_.size(); ++i)
-      text += absl::StrFormat("  %s%s %.5f", prefix, names_[i], std::exchange(sums_[i], 0) / rows_);
-    rows_ = 0;
-    return text;
+  for (const PassSummary& pass : result.passes) {
+    if (pass.before)
+      report["passes"].emplace_back(EvaluationReport(*pass.before))["name"] = pass.name;
   }
-
-  Report History() const {
-    Report fetched = Report::object();
-    for (size_t i = 0; i < history_.size(); ++i) fetched[names_[i]] = history_[i];
-    return fetched;
+  ReportRows(report, result.rows, result.seconds);
+  report.update({{"steps", result.steps},
+                 {"skipped_steps", result.skipped_steps},
+                 {"resumed_at", result.resumed_at}});
+  for (size_t phase = 0; phase < result.watched.size(); ++phase) {
+    Report& fetched = report[phase == 0 ? "fetched" : "update_fetched"] = Report::object();
+    for (const auto& [name, means] : result.watched[phase]) fetched[name] = means;
   }
-
- private:
-  Names names_;
-  double rows_ = 0;
-  std::vector<double> sums_;
-  std::vector<std::vector<double>> history_;
-};
-
-void TrainEpochs(Trainer& trainer, std::vector<Watch>& watches, const DataOptions& options,
-                 File* dump, Invocation& invocation) {
-  Dataset data(trainer.desc(), DataFiles(FLAGS_data), options);
-  DataOptions eval_options = DataOptionsFor(invocation.options, DataUse::kEvaluation);
-  eval_options.on_reject = options.on_reject;
-  Dataset eval_data(trainer.desc(), DataFiles(FLAGS_eval), eval_options);
-  if (FLAGS_epochs > 1 || watches.size() > 1) data.RequireRepeatable();
-  if (FLAGS_epochs > 1) eval_data.RequireRepeatable();
-  const Names dumped = Items(FLAGS_dump_fields);
-  RowAccount total;
-  double seconds = 0;
-  int64_t steps = 0;
-  for (int epoch = 1; epoch <= FLAGS_epochs; ++epoch) {
-    Progress progress(Cat("epoch ", epoch));
-    const Stopwatch stopwatch;
-    const RowAccount rows =
-        trainer.TrainEpoch(data, epoch - 1, [&](const BatchReader& reader, Phase phase) {
-          watches[static_cast<size_t>(phase)].AddStep(trainer, reader.batch().rows());
-          ++steps;
-          progress.Update(reader);
-          if (dump == nullptr || phase != Phase::kJoin) return;
-          NamedVariables values;
-          for (size_t i = 0; i < dumped.size(); ++i)
-            values[dumped[i]] = trainer.Fetch(watches[0].names().size() + i);
-          DumpFields(*dump, trainer.desc(), reader.batch(), dumped, values);
-        });
-    const double took = stopwatch.seconds();
-    progress.Finish(rows);
-    Require(rows.used > 0, "--data ", FLAGS_data, " holds no rows to train on");
-    total += rows;
-    seconds += took;
-    std::string line =
-        absl::StrFormat("epoch %d  %.0f rows/s", epoch, static_cast<double>(rows.used) / took);
-    for (size_t i = 0; i < watches.size(); ++i)
-      line += watches[i].TakeMeans(i > 0 ? "update " : "");
-    if (!FLAGS_eval.empty()) line += Evaluate(trainer, eval_data, invocation.report);
-    Print(line + '\n');
+  if (result.best_epoch > 0) report["best_epoch"] = result.best_epoch;
+  if (Ranks() != nullptr)
+    report.update({{"ranks", RankCount()}, {"bytes_sent", Ranks()->bytes_sent()}});
+  for (const auto& [name, size] : trainer.tables().Sizes()) {
+    int64_t sums[] = {size.rows, size.candidates, size.bytes};
+    SumOverRanks(sums, std::ssize(sums));
+    report["tables"][name] = {{"rows", sums[0]}, {"candidates", sums[1]}, {"bytes", sums[2]}};
   }
-  if (!FLAGS_save.empty()) SaveParameters(trainer.program(), trainer.scope(), FLAGS_save);
-  Report& report = invocation.report;
-  ReportRows(report, total, seconds);
-  report.update({{"steps", steps}, {"fetched", watches[0].History()}});
-  if (watches.size() > 1) report["update_fetched"] = watches[1].History();
 }
 
 void Train(Invocation& invocation) {
-  RequireUsage(!FLAGS_data.empty(), "train needs --data");
-  RequireUsage(FLAGS_epochs > 0, "--epochs must be positive");
-  RequireUsage(FLAGS_dump.empty() == FLAGS_dump_fields.empty(),
-               "--dump and --dump_fields need each other");
-  const DataOptions data_options = DataOptionsFor(invocation.options);
+  RequireSensibleFlags();
+  const DataOptions data_options = TrainingDataOptions(invocation.options);
   Job job = Job::Load(invocation.argument);
-  std::optional<Job> update;
-  if (!FLAGS_update.empty()) update = Job::Load(FLAGS_update);
   const FeedDesc desc = DescriptorFor(invocation.argument, &job.main);
-  std::vector<Watch> watches = {{job.main, update ? &update->main : nullptr}};
-  if (update) watches.emplace_back(update->main, &job.main);
-  Names fetch = watches[0].names();
-  for (std::string& name : Items(FLAGS_dump_fields)) fetch.push_back(std::move(name));
-  Trainer trainer(std::move(job), desc, fetch, invocation.options);
-  if (update) trainer.AddUpdatePhase(*std::move(update), watches[1].names());
-  if (!FLAGS_save.empty()) RequireSaveFolder(trainer.program(), FLAGS_save);
+  Trainer trainer(std::move(job), desc, invocation.options, TableOptionsFromFlags());
+  if (!FLAGS_update.empty()) trainer.AddUpdatePhase(Job::Load(FLAGS_update));
+  if (!FLAGS_save.empty()) trainer.tables().RequireSaveFolder(trainer.program(), FLAGS_save);
   if (!FLAGS_params.empty()) LoadOver(trainer);
-  if (!FLAGS_eval.empty()) trainer.PrepareEvaluation();
   WithRejectedRows(data_options, [&](const DataOptions& options) {
+    Dataset data(trainer.desc(), DataFiles(FLAGS_data), options);
+    DataOptions eval_options = DataOptionsFor(invocation.options, DataUse::kEvaluation);
+    eval_options.on_reject = options.on_reject;
+    Dataset eval(trainer.desc(), DataFiles(FLAGS_eval), eval_options);
     const auto train = [&](File* dump) {
-      TrainEpochs(trainer, watches, options, dump, invocation);
+      const FitResult result =
+          FitAndTell(trainer, data, FLAGS_eval.empty() ? nullptr : &eval, dump);
+      FillReport(invocation.report, result, trainer);
+      if (result.best_epoch > 0) Print(Cat("keeping the model of epoch ", result.best_epoch, '\n'));
+      if (!FLAGS_save.empty()) trainer.tables().SaveParameters(trainer.program(), FLAGS_save);
     };
-    FLAGS_dump.empty() ? train(nullptr)
-                       : WriteFileAtomically(FLAGS_dump, [&](File& file) { train(&file); });
+    FLAGS_dump.empty()
+        ? train(nullptr)
+        : WriteFileAtomically(OfThisRank(FLAGS_dump), [&](File& file) { train(&file); });
   });
 }
 
@@ -170,8 +220,11 @@ Command TrainCommand() {
           "JOB is a folder with main_program and startup_program, and perhaps test_program and\n"
           "data_feed.prototxt. Rows are used in file order unless they are shuffled. After the\n"
           "startup program has run, --params may replace some or all of the variables.",
-          Cat(kDataFlags, "eval epochs params fetch save update dump dump_fields", kRunFlags,
-              kPlanFlags),
+          Cat(kDataFlags,
+              "eval epochs params fetch save update dump dump_fields checkpoint checkpoint_every"
+              " checkpoint_keep on_nan early_stop early_stop_on log_dir log_every pass_per_folder"
+              " export_passes export_fetch distributed global_shuffle",
+              kTableFlags, kRunFlags, kPlanFlags),
           &Train};
 }
 

@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "executor/passes/passes.h"
+#include "executor/passes/state.h"
+#include "framework/base/communicator.h"
 #include "kernels/check/finite.h"
 
 namespace oarlock {
@@ -18,14 +20,12 @@ struct Gate final : OperatorBase {
     const std::span tensors(f.worker().host.Scratch<const Tensor*>(std::ssize(values)),
                             values.size());
     std::ranges::transform(values, tensors.begin(), [&](Slot slot) { return &f.tensor(slot); });
-    if (AllFinite(f.worker().host, f.worker().device, tensors)) return;
+    if (!OnAnyRank(!AllFinite(f.worker().host, f.worker().device, tensors))) return;
     for (const Use& use : inputs()) {
-      if (const auto fault = DescribeNotFinite(f.variable(*use.slot))) {
-        throw NotFinite(
-            Cat(Quoted(use.variable), ' ', *fault,
-                "; the step changed nothing. --check_nan_inf finds the first op at fault"));
-      }
+      if (const auto fault = DescribeNotFinite(f.variable(*use.slot)))
+        throw NotFinite(Cat(Quoted(use.variable), ' ', *fault));
     }
+    throw NotFinite("another rank's gradients are not finite");
   }
 };
 
@@ -36,6 +36,7 @@ void AddGate(Graph& graph) {
   // are then ready. Only a program whose gradients depend on an update has two gates.
   std::list<Node> waiting = std::exchange(graph.nodes, {});
   std::vector<bool> pending(graph.values.size());
+  const std::vector<ValueId> state = StateOf(graph);
   for (bool first = true; !waiting.empty(); first = false) {
     std::vector<ValueId> checked;
     std::list<Node> optimizers;
@@ -52,6 +53,10 @@ void AddGate(Graph& graph) {
       if ((op.desc().role() & (kRoleLoss | kRoleBackward)) == kRoleLoss && !op.outputs().empty()) {
         const ValueId loss = op.outputs()[0].slot->index;
         if (graph.values[loss].meta.has_tensor()) checked.insert(checked.begin(), loss);
+      }
+      for (const ValueId id : node->after_gate ? std::vector<ValueId>() : node->Writes()) {
+        if (std::ranges::count(state, id) > 0 && IsFloat(graph.tensor(id).dtype()))
+          checked.push_back(id);
       }
       std::list<Node>& target = updates ? optimizers : graph.nodes;
       target.splice(target.end(), waiting, node);

@@ -22,8 +22,9 @@ class NotFinite : public Error {
   using Error::Error;
 };
 
-// Orders a training step as compute, gate, commit. The gate checks the loss and every gradient that
-// an optimizer takes; the optimizers, and whatever depends on them, come after it.
+// Orders a training step as compute, gate, commit. The gate checks the loss, staged statistics and
+// every gradient that an optimizer takes; the optimizers, and whatever depends on them, come after
+// it.
 void AddGate(Graph& graph);
 
 }  // namespace oarlock

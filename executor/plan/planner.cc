@@ -4,8 +4,10 @@
 
 #include "executor/passes/fusion.h"
 #include "executor/passes/passes.h"
+#include "executor/passes/ranks.h"
 #include "executor/plan/lowering.h"
 #include "executor/plan/transform.h"
+#include "framework/base/communicator.h"
 
 namespace oarlock {
 namespace {
@@ -43,7 +45,10 @@ class Planner {
     Prune(graph_, target_.purpose >= Purpose::kRun);
     for (ValueId id : graph_.stores) changing_.insert(graph_.values[id].name);
     Check(graph_, target_.policy);
+    const bool spread = outermost && target_.purpose == Purpose::kTrain && Ranks() != nullptr;
+    if (spread) SpreadOverRanks(graph_);
     if (options_.passes) ApplyFusions(graph_, target_.policy, options_.disabled_fusions);
+    if (spread) StartSumsEarly(graph_);
     if (outermost && target_.purpose == Purpose::kTrain) AddGate(graph_);
     steps_ = Lower(
         graph_, request, target_, [&](const BlockRequest& inner) -> std::shared_ptr<const Block> {

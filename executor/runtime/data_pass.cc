@@ -1,9 +1,8 @@
 #include "executor/runtime/data_pass.h"
 
-#include <absl/cleanup/cleanup.h>
-
 #include <algorithm>
 
+#include "executor/passes/passes.h"
 #include "operators/reader/device_packer.h"
 
 namespace oarlock {
@@ -126,27 +125,56 @@ void BindReader(Program& program, FeedDesc& desc) {
   block.ops.insert(block.ops.begin(), added.begin(), added.end());
 }
 
+std::string DescribeBatch(const Batch& batch) {
+  if (batch.rows() == 0) return "this rank had no rows left";
+  return Cat("the batch is rows ", batch.PlaceOf(0), " to ", batch.PlaceOf(batch.rows() - 1));
+}
+
+RowAccount OverRanks(const RowAccount& rows) {
+  int64_t sums[] = {rows.read, rows.used, rows.rejected, rows.sampled_out, rows.values_dropped};
+  SumOverRanks(sums, std::ssize(sums));
+  return {sums[0], sums[1], sums[2], sums[3], sums[4]};
+}
+
+Stepper::Stepper(Executor& executor, std::shared_ptr<const Plan> plan,
+                 std::unique_ptr<BatchReader> batches)
+    : executor_(executor),
+      plan_(std::move(plan)),
+      reader_(PackedFor(executor.options().device, std::move(batches))),
+      handle_(executor.scope().Local(kReaderName).Become<ResourceHandle>()) {
+  executor.Prepare(plan_);
+  handle_ = reader_;
+}
+
+bool Stepper::Step(bool interrupt) {
+  if (Ranks() != nullptr) {
+    int64_t sums[] = {reader_->Advance() ? reader_->batch().rows() : 0, interrupt ? 1 : 0};
+    Ranks()->AllReduce(sums, std::ssize(sums));
+    all_rows_ = sums[0];
+    if (all_rows_ == 0) return false;
+    interrupt = sums[1] > 0;
+    Repeat();
+  }
+  if (interrupt) throw Interrupted();
+  try {
+    executor_.Run(plan_);
+  } catch (const EndOfData&) {
+    return false;
+  } catch (const Error& error) {
+    if (!reader_->has_batch()) throw;
+    const bool not_finite = dynamic_cast<const NotFinite*>(&error) != nullptr;
+    if (not_finite && Ranks() != nullptr) Ranks()->Wait(Communicator::kLatest);
+    throw StepError(Cat(error.what(), "\n  ", DescribeBatch(reader_->batch())), not_finite);
+  }
+  return true;
+}
+
 RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan,
                    std::unique_ptr<BatchReader> batches,
                    FunctionRef<void(const BatchReader&)> after_batch) {
-  const std::shared_ptr<BatchReader> reader =
-      PackedFor(executor.options().device, std::move(batches));
-  auto& handle = executor.scope().Local(kReaderName).Become<ResourceHandle>() = reader;
-  const absl::Cleanup close = [&] { handle.reset(); };
-  executor.Prepare(plan);
-  while (true) {
-    try {
-      executor.Run(plan);
-    } catch (const EndOfData&) {
-      return reader->account();
-    } catch (const Error& error) {
-      if (!reader->has_batch()) throw;
-      const Batch& batch = reader->batch();
-      Fail(error.what(), "\n  the batch is rows ", batch.PlaceOf(0), " to ",
-           batch.PlaceOf(batch.rows() - 1));
-    }
-    after_batch(*reader);
-  }
+  Stepper stepper(executor, plan, std::move(batches));
+  while (stepper.Step()) after_batch(stepper.reader());
+  return stepper.reader().account();
 }
 
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "executor/runtime/executor.h"
+#include "framework/base/communicator.h"
 #include "framework/data/dataset.h"
 
 namespace oarlock {
@@ -22,7 +23,52 @@ FeedDesc DeriveFeedDesc(const Program& program);
 // shape takes its variable's.
 void BindReader(Program& program, FeedDesc& desc);
 
-// Runs `plan` on each batch and then calls `after_batch`. An op's error names the batch's rows.
+// An op failed. The message names the batch's rows.
+class StepError : public Error {
+ public:
+  explicit StepError(const std::string& message, bool not_finite = false)
+      : Error(message), not_finite(not_finite) {}
+
+  bool not_finite;
+};
+
+class Interrupted : public Error {
+ public:
+  Interrupted() : Error("interrupted") {}
+};
+
+// "the batch is rows a.txt:1 to a.txt:32"
+std::string DescribeBatch(const Batch& batch);
+
+// The sum of the accounts of all ranks.
+RowAccount OverRanks(const RowAccount& rows);
+
+// Runs a plan on each of a reader's batches. Several ranks step together, until none has rows left.
+class Stepper {
+ public:
+  Stepper(Executor& executor, std::shared_ptr<const Plan> plan,
+          std::unique_ptr<BatchReader> batches);
+  ~Stepper() { handle_.reset(); }
+  Stepper(const Stepper&) = delete;
+  Stepper& operator=(const Stepper&) = delete;
+
+  // False at the end. If any rank asks to `interrupt`, all throw Interrupted instead.
+  bool Step(bool interrupt = false);
+  // The next run of any plan over the scope gets the same batch.
+  void Repeat() { reader_->Repeat(); }
+  const BatchReader& reader() const { return *reader_; }
+  // Of the last step, on all ranks.
+  int64_t rows() const { return Ranks() != nullptr ? all_rows_ : reader_->batch().rows(); }
+
+ private:
+  Executor& executor_;
+  std::shared_ptr<const Plan> plan_;
+  std::shared_ptr<BatchReader> reader_;
+  ResourceHandle& handle_;
+  int64_t all_rows_ = 0;
+};
+
+// Runs `plan` on each batch and then calls `after_batch`.
 RowAccount RunPass(Executor& executor, const std::shared_ptr<const Plan>& plan,
                    std::unique_ptr<BatchReader> batches,
                    FunctionRef<void(const BatchReader&)> after_batch);

@@ -6,6 +6,8 @@
 
 #include "executor/passes/passes.h"
 #include "executor/runtime/nan_check.h"
+#include "framework/base/communicator.h"
+#include "kernels/math/precision.h"
 
 namespace oarlock {
 namespace {
@@ -35,6 +37,13 @@ bool SameKind(const Variable& prototype, const Variable& feed) {
          feed.tensor().rank() == prototype.tensor().rank() &&
          feed.tensor().lod().levels() == prototype.tensor().lod().levels();
 }
+
+// MPI moves what has been started only while it is being called.
+class RankProgress final : public StepObserver {
+ public:
+  void Before(const Step&, Frame&) override {}
+  void After(const Step&, Frame&) override { Ranks()->Progress(); }
+};
 
 }  // namespace
 
@@ -90,6 +99,12 @@ Executor::Executor(Scope& scope, const RunOptions& options)
       worker_(device_.get()) {
   if (options_.threads == 0) options_.threads = AllowedCores();
   worker_.seed = options.seed;
+  if (HasBFloat16()) {
+    for (Context* context : {&worker_.host, &worker_.device})
+      context->set_precision(options.precision);
+  }
+  static RankProgress progress;
+  if (Ranks() != nullptr) worker_.observers.push_back(&progress);
   if (options.observer != nullptr) worker_.observers.push_back(options.observer);
   if (options.check_nan_inf) worker_.observers.push_back(&NanCheck());
 }

@@ -36,6 +36,8 @@ class Executor {
 
   // Makes the plan's frame. Run does so too, if need be.
   void Prepare(const std::shared_ptr<const Plan>& plan);
+  // Says how often the plan prepared last has run before, which decides what its random ops draw.
+  void set_runs(uint64_t runs) { bound_.front().runs = runs; }
   // When it returns, the device is idle. The feeds must outlive any use of the results.
   void Run(const std::shared_ptr<const Plan>& plan, const NamedVariables& feeds = {});
   // Of the last run, wherever it lies. The next run overwrites it.

@@ -1,10 +1,11 @@
-// Trains a job that Paddle saved. The same job, data, seed and threads give the same bits.
+// A job that is ready to train and to be scored; fit.h has the loop. The same job, data, seed and
+// threads give the same bits.
 #pragma once
 
-#include <map>
 #include <optional>
 
-#include "executor/runtime/data_pass.h"
+#include "executor/runtime/evaluation.h"
+#include "executor/runtime/hashed_tables.h"
 
 namespace oarlock {
 
@@ -19,56 +20,65 @@ struct Job {
   std::optional<Program> test;
 };
 
+// Without its gradient and optimizer ops.
+Program ForwardPart(Program program);
 // The op that yields the loss names it. Empty if no op has that role.
 std::string LossName(const Program& program);
 
-struct Evaluation {
-  RowAccount rows;
-  // "auc" and "log_loss" if the program has an auc op, and "loss" if it marks one.
-  std::map<std::string, double> scores;
-};
-
 class Trainer {
  public:
-  using OnBatch = FunctionRef<void(const BatchReader&)>;
-  using OnStep = FunctionRef<void(const BatchReader&, Phase)>;
-
-  // Checks the programs, and runs the startup program. `fetch` names the variables to watch.
-  Trainer(Job job, FeedDesc desc, const Names& fetch, const RunOptions& options);
+  // Checks the programs, and runs the startup program. A `scope` that is given must outlive the
+  // trainer; its variables keep their values, and only the missing ones are initialised.
+  Trainer(Job job, FeedDesc desc, const RunOptions& options, TableOptions tables = {},
+          Scope* scope = nullptr);
 
   // Adds a second job that trains on each pass after the first has, and reads page views as single
   // rows. Variables with one name are shared, and start as the first job's startup program says.
-  void AddUpdatePhase(Job job, const Names& fetch);
+  void AddUpdatePhase(Job job);
   // Replaces variables by those in a combined file or a folder. Returns those that a folder lacks.
   Names LoadParameters(const Path& params);
-  // Checks the test program, so that a fault in it is found before training.
-  void PrepareEvaluation();
+  // Checks the test program, so that a fault in it is found before training. Returns the names of
+  // the scores.
+  Names PrepareEvaluation(const EvaluationOptions& options = {});
+  // In test mode, over the rows of all ranks. It changes no persistable variable. `pass` chooses
+  // the shuffle, if the data has one.
+  Evaluation Evaluate(Dataset& data, const EvaluationOptions& options = {}, uint64_t pass = 0);
 
+  // The plan of a training step whose results are `fetch`.
+  const std::shared_ptr<const Plan>& StepPlan(Phase phase, const Names& fetch);
+  int phases() const { return static_cast<int>(phases_.size()); }
+  // The first phase's program declares the stored variables of both.
+  const Program& program(Phase phase = Phase::kJoin) const { return PhaseOf(phase).program; }
+  // Of the ops, stored variables and hashed tables of all phases, whatever the feed and the ranks.
+  uint64_t fingerprint() const { return fingerprint_; }
   // What to make data sets with: the descriptor, completed from the programs.
   const FeedDesc& desc() const { return desc_; }
-  // `epoch` counts from 0, and chooses the shuffle. The account covers both phases.
-  RowAccount TrainEpoch(Dataset& data, uint64_t epoch, OnStep after_step);
-  // The mean of a watched variable in the last step.
-  double Watched(size_t index) const;
-  // A copy on the host of a watched variable of the last step.
-  Variable Fetch(size_t index) const { return executor_.Result(index).CopyTo({}); }
-  // In test mode. It changes no persistable variable.
-  Evaluation Evaluate(Dataset& data, OnBatch after_batch);
-
-  // It declares the stored variables of both phases.
-  const Program& program() const { return job_.main; }
   Scope& scope() { return scope_; }
+  Executor& executor() { return executor_; }
+  HashedTables& tables() { return tables_; }
 
  private:
-  Job job_;
+  // With the last plan that was asked for.
+  struct Planned {
+    Program program;
+    Names fetch;
+    std::shared_ptr<const Plan> plan;
+  };
+
+  const Planned& PhaseOf(Phase phase) const { return phases_.at(static_cast<size_t>(phase)); }
+  const std::shared_ptr<const Plan>& PlanFor(Planned& planned, const Names& fetch, Purpose purpose);
+  void AddPhase(Job& job);
+  Scorer ScorerFor(const EvaluationOptions& options);
+
   FeedDesc desc_;
-  Scope scope_;
+  Scope own_scope_;
+  Scope& scope_;
+  HashedTables tables_;
   Executor executor_;
-  std::shared_ptr<const Plan> train_;
-  std::shared_ptr<const Plan> update_;
-  std::shared_ptr<const Plan> evaluate_;
-  bool has_auc_ = false;
-  bool has_loss_ = false;
+  std::deque<Planned> phases_;
+  Planned test_;
+  bool test_is_bound_ = false;
+  uint64_t fingerprint_ = 0;
 };
 
 }  // namespace oarlock

@@ -27,6 +27,7 @@ struct RankParts {
 class Communicator {
  public:
   using Ticket = int64_t;
+  static constexpr Ticket kLatest = INT64_MAX;
 
   virtual ~Communicator() = default;
 
@@ -37,6 +38,7 @@ class Communicator {
   // The values must be left alone until Wait. Other exchanges may happen meanwhile.
   virtual Ticket StartAllReduce(void* values, int64_t count, DataType dtype,
                                 Reduction reduction) = 0;
+  // Also for all that were started before it.
   virtual void Wait(Ticket ticket) = 0;
   // Moves on what has been started, without waiting.
   virtual void Progress() = 0;

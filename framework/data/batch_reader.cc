@@ -1,6 +1,7 @@
 #include "framework/data/batch_reader.h"
 
 #include <atomic>
+#include <utility>
 
 namespace oarlock {
 namespace {
@@ -33,6 +34,7 @@ std::vector<Tensor> Batch::Tensors(size_t slots) const {
 }
 
 bool BatchReader::Advance() {
+  if (std::exchange(repeats_, false)) return has_batch();
   DropBatch();
   RequireNotInterrupted();
   batch_ = Next();

@@ -37,6 +37,9 @@ struct RejectedRow {
 
 struct GivenRows;
 
+// What decides the rank that a row is dealt to.
+enum class GlobalShuffle : uint8_t { kNone, kRandom, kInstance, kUser, kSearch };
+
 struct DataOptions {
   int64_t max_bad_rows = 0;
   // Sees each rejected row, in order, perhaps on another thread.
@@ -52,6 +55,8 @@ struct DataOptions {
   bool merge_by_id = false;
   int64_t files_per_pass = 0;
   Names shuffled_slots;
+  bool pass_per_folder = false;
+  GlobalShuffle global_shuffle = GlobalShuffle::kNone;  // it implies `shuffle`
 
   bool pages_by_search_id = true;  // else each row is a page
   int64_t merge_size = 2;          // 0 for any
@@ -75,6 +80,8 @@ class Batch {
   // Empty unless the lines have these prefixes.
   virtual std::string IdOf(int64_t /*row*/) const { return {}; }
   virtual std::string ContentOf(int64_t /*row*/) const { return {}; }
+  // The first value of the descriptor's uid_slot.
+  virtual uint64_t UserOf(int64_t /*row*/) const { return 0; }
 
   // A new tensor for each of `slots` slots.
   std::vector<Tensor> Tensors(size_t slots) const;
@@ -94,6 +101,8 @@ class BatchReader : public Resource {
 
   // Next, for those who share the current batch. False when no rows are left.
   bool Advance();
+  // Makes the next Advance stay on this batch.
+  void Repeat() { repeats_ = true; }
   bool has_batch() const { return batch_ != nullptr; }
   const Batch& batch() const { return *batch_; }
 
@@ -102,6 +111,7 @@ class BatchReader : public Resource {
 
  private:
   std::unique_ptr<Batch> batch_;
+  bool repeats_ = false;
 };
 
 // Reads the descriptors that have a graph_config. It lives above this layer, and sets itself here

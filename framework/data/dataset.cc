@@ -6,6 +6,8 @@
 
 #include <numeric>
 
+#include "framework/base/communicator.h"
+
 namespace oarlock {
 namespace {
 
@@ -54,10 +56,37 @@ void GroupPages(RowOrder& order, bool by_search_id, std::optional<uint64_t> seed
   order.runs = std::move(grouped);
 }
 
+DataOptions Completed(DataOptions options) {
+  options.shuffle |= options.global_shuffle != GlobalShuffle::kNone;
+  return options;
+}
+
+// Files that follow one another in a folder are a pass.
+std::vector<PassFiles> PassesByFolder(const Names& files) {
+  std::vector<PassFiles> passes;
+  for (const std::string& file : files) {
+    const Path folder = std::filesystem::absolute(file).lexically_normal().parent_path();
+    if (passes.empty() || passes.back().folder != folder) {
+      Require(std::ranges::count(passes, folder, &PassFiles::folder) == 0, "the files of ",
+              folder.string(), " are one pass, so they must follow one another");
+      passes.push_back({.folder = folder});
+    }
+    passes.back().files.push_back(file);
+  }
+  Path shared = passes[0].folder.parent_path();
+  for (const PassFiles& pass : passes) {
+    while (*pass.folder.parent_path().lexically_relative(shared).begin() == "..")
+      shared = shared.parent_path();
+  }
+  for (PassFiles& pass : passes) pass.name = pass.folder.lexically_relative(shared);
+  return passes;
+}
+
 }  // namespace
 
 Dataset::Dataset(FeedDesc desc, Names files, DataOptions options)
-    : spec_(std::make_shared<DataSpec>(std::move(desc), std::move(files), std::move(options))) {
+    : spec_(std::make_shared<DataSpec>(std::move(desc), std::move(files),
+                                       Completed(std::move(options)))) {
   const FeedDesc& layout = spec_->desc;
   const DataOptions& asked = spec_->options;
   Require(layout.batch_size > 0 && layout.pv_batch_size > 0, "a batch size must be positive");
@@ -70,6 +99,14 @@ Dataset::Dataset(FeedDesc desc, Names files, DataOptions options)
   Require(!asked.merge_pages || !layout.line_is_batch,
           "with input_type 1 a line is a batch, so there are no page views");
   Require(!asked.merge_by_id || layout.parse_ins_id, "merging needs instance ids: --parse_ins_id");
+  Require(!asked.pass_per_folder || asked.files_per_pass == 0,
+          "a pass is either a folder or a number of files");
+  Require(asked.global_shuffle != GlobalShuffle::kInstance || layout.parse_ins_id,
+          "a shuffle by instance needs instance ids: --parse_ins_id");
+  Require(asked.global_shuffle != GlobalShuffle::kSearch || layout.parse_logkey,
+          "a shuffle by search id needs log keys: --parse_logkey");
+  Require(asked.global_shuffle != GlobalShuffle::kUser || !layout.uid_slot.empty(),
+          "a shuffle by user needs a uid_slot in the descriptor");
   ShuffleSlots(asked.shuffled_slots);
   Require(asked.shuffle_buffer == 0 || !needs_memory(),
           "a shuffle buffer is for streams; rows that are held in memory take --shuffle");
@@ -82,12 +119,12 @@ Dataset::~Dataset() {
 bool Dataset::needs_memory() const {
   const DataOptions& options = spec_->options;
   return options.in_memory || options.shuffle || options.merge_pages || options.merge_by_id ||
-         options.files_per_pass > 0 || !shuffled_slots_.empty() ||
+         options.files_per_pass > 0 || options.pass_per_folder || !shuffled_slots_.empty() ||
          (spec_->desc.preset().in_memory && options.shuffle_buffer == 0);
 }
 
 void Dataset::RequireRepeatable() const {
-  if (!needs_memory() || spec_->options.files_per_pass > 0) RequireLastingFiles(spec_->files);
+  if (!needs_memory() || Passes().size() > 1) RequireLastingFiles(spec_->files);
 }
 
 void Dataset::BeginReading() {
@@ -105,13 +142,15 @@ Dataset::Held Dataset::ReadAll(ChunkStream& stream) const {
 }
 
 void Dataset::Preload(int64_t rejected_before) {
-  if (held_ || loading_) return;
+  for (const auto& shard : shards_) shard->Preload(rejected_before);
+  if (held_ || loading_ || shard_count_ > 0) return;
   BeginReading();
   loading_ = std::make_unique<ChunkStream>(spec_, false, rejected_before);
   preloaded_ = std::async(std::launch::async, [this] { return ReadAll(*loading_); });
 }
 
 void Dataset::Load() {
+  if (shard_count_ > 0) return LoadShards();
   if (held_) return;
   if (loading_) {
     preloaded_.wait();
@@ -125,6 +164,8 @@ void Dataset::Load() {
 }
 
 void Dataset::Release() {
+  for (const auto& shard : shards_) shard->Release();
+  if (dealt_) MakeShards();
   if (loading_) loading_->Cancel();
   preloaded_ = {};
   loading_.reset();
@@ -160,6 +201,7 @@ std::shared_ptr<const RowOrder> Dataset::Order(uint64_t pass, Phase phase) const
 std::unique_ptr<RecordReader> Dataset::ReadRecords(uint64_t pass, Phase phase) {
   Require(spec_->desc.graph_config.empty(),
           "a descriptor with a graph_config has no rows of slots");
+  Require(shard_count_ == 0, "rows that are spread over ranks are read as shards");
   if (!held_ && !loading_ && !needs_memory()) {
     BeginReading();
     return std::make_unique<RecordReader>(spec_, pass);
@@ -185,6 +227,7 @@ void Dataset::ShuffleSlots(const Names& slots) {
     chosen[slot - used.begin()] = true;
   }
   shuffled_slots_ = std::move(chosen);
+  for (const auto& shard : shards_) shard->shuffled_slots_ = shuffled_slots_;
 }
 
 int64_t Dataset::held_ids() const {
@@ -204,31 +247,116 @@ int64_t Dataset::held_bytes() const {
   return static_cast<int64_t>(bytes);
 }
 
-void Dataset::ForEachPass(FunctionRef<void(Dataset&)> use) {
+std::unique_ptr<Dataset> Dataset::Part(Names files, const DataOptions& options) const {
+  auto part = std::make_unique<Dataset>(spec_->desc, std::move(files), options);
+  part->shuffled_slots_ = shuffled_slots_;
+  return part;
+}
+
+int64_t Dataset::RejectedWhileReading() const {
+  int64_t rejected = 0;
+  for (const auto& shard : shards_) rejected += shard->RejectedWhileReading();
+  if (!held_) return rejected;
+  for (const FileSummary& file : held_->files) rejected += file.rejected;
+  return rejected;
+}
+
+std::vector<PassFiles> Dataset::Passes() const {
   const Names& files = spec_->files;
+  if (spec_->options.given) return {{files}};
+  if (spec_->options.pass_per_folder && !files.empty()) return PassesByFolder(files);
   const auto size = static_cast<size_t>(spec_->options.files_per_pass);
-  if (size == 0 || size >= files.size()) return use(*this);
+  if (size == 0 || size >= files.size()) return {{files}};
+  std::vector<PassFiles> passes;
+  for (size_t i = 0; i < files.size(); ++i) {
+    if (i % size == 0) passes.emplace_back();
+    passes.back().files.push_back(files[i]);
+  }
+  return passes;
+}
+
+void Dataset::ForEachPass(FunctionRef<void(Dataset&)> use, size_t first) {
+  const std::vector<PassFiles> passes = Passes();
+  if (first >= passes.size()) return;
+  if (passes.size() == 1) return use(*this);
   BeginReading();
   int64_t rejected = 0;
-  const auto start = [&](size_t first) -> std::unique_ptr<Dataset> {
-    if (first >= files.size()) return nullptr;
-    const std::span group = std::span(files).subspan(first, std::min(size, files.size() - first));
+  const auto start = [&](size_t index) -> std::unique_ptr<Dataset> {
+    if (index == passes.size()) return nullptr;
+    // A folder's shuffle stays the same when folders before it are left out.
     DataOptions options = spec_->options;
-    options.seed = SeedFor(options.seed, first);
-    auto pass = std::make_unique<Dataset>(spec_->desc, Names(group.begin(), group.end()), options);
-    pass->shuffled_slots_ = shuffled_slots_;
+    if (!options.pass_per_folder)
+      options.seed = SeedFor(options.seed, index * options.files_per_pass);
+    std::unique_ptr<Dataset> pass = Part(passes[index].files, options);
+    if (shard_count_ > 0) pass->Spread(shard_count_);
     pass->Preload(rejected);
     return pass;
   };
-  std::unique_ptr<Dataset> next = start(0);
-  for (size_t first = size; next; first += size) {
+  for (std::unique_ptr<Dataset> next = start(first); next;) {
     const std::unique_ptr<Dataset> pass = std::move(next);
     pass->Load();
-    for (const FileSummary& file : pass->held_->files) rejected += file.rejected;
-    next = start(first);
+    rejected += pass->RejectedWhileReading();
+    next = start(++first);
     use(*pass);
     pass->Release();
   }
+}
+
+void Dataset::Spread(int count) {
+  if (count == 1 && Ranks() == nullptr) count = 0;
+  if (count == shard_count_) return;
+  Require(spec_->desc.graph_config.empty(), "a graph cannot be spread over ranks");
+  Require(!spec_->options.given, "only rows in files can be spread over ranks");
+  Release();
+  shard_count_ = count;
+  MakeShards();
+}
+
+DataOptions Dataset::ShardOptions(int shard) const {
+  DataOptions options = spec_->options;
+  if (shard_count_ > 1) options.seed = SeedFor(~options.seed, shard);
+  return options;
+}
+
+void Dataset::MakeShards() {
+  shards_.clear();
+  dealt_ = false;
+  for (int shard = ThisRank(); shard < shard_count_; shard += RankCount()) {
+    Names files;
+    for (size_t i = shard; i < spec_->files.size(); i += shard_count_)
+      files.push_back(spec_->files[i]);
+    DataOptions options = ShardOptions(shard);
+    options.merge_by_id &= options.global_shuffle == GlobalShuffle::kNone;  // or after dealing
+    shards_.push_back(Part(std::move(files), options));
+  }
+}
+
+void Dataset::LoadShards() {
+  for (const auto& shard : shards_) shard->Load();
+  if (dealt_ || spec_->options.global_shuffle == GlobalShuffle::kNone) return;
+  ShardRows rows;
+  for (const auto& shard : shards_) rows.push_back(std::move(shard->held_->chunks));
+  rows = DealRows(*spec_, std::move(rows), shard_count_);
+  for (int i = 0; i < std::ssize(shards_); ++i) {
+    Held held = *std::move(shards_[i]->held_);
+    held.chunks = std::move(rows[i]);
+    held.account.used = 0;
+    for (const SharedChunk& chunk : held.chunks) held.account.used += chunk->rows;
+    if (spec_->options.merge_by_id) held.chunks = MergeRowsById(*spec_, held.chunks, held.account);
+    shards_[i] = Part(spec_->files, ShardOptions(ThisRank() + i * RankCount()));
+    shards_[i]->held_ = std::move(held);
+  }
+  dealt_ = true;
+}
+
+std::unique_ptr<ShardReader> Dataset::ReadShards(uint64_t pass, Phase phase,
+                                                 std::vector<int64_t> taken) {
+  Spread(static_cast<int>(taken.size()));
+  std::vector<std::unique_ptr<BatchReader>> readers;
+  if (shard_count_ == 0) readers.push_back(Read(pass, phase));
+  if (shard_count_ > 0 && needs_memory()) LoadShards();
+  for (const auto& shard : shards_) readers.push_back(shard->Read(pass, phase));
+  return std::make_unique<ShardReader>(spec_, std::move(readers), std::move(taken));
 }
 
 }  // namespace oarlock

@@ -4,11 +4,19 @@
 
 #include "framework/base/function_ref.h"
 #include "framework/data/record_reader.h"
+#include "framework/data/shard_reader.h"
 
 namespace oarlock {
 
 // With page views, the join phase reads pages, and the update phase the same rows singly.
 enum class Phase : uint8_t { kJoin, kUpdate };
+
+// Files that are held, shuffled and trained on together.
+struct PassFiles {
+  Names files;
+  Path folder;       // with pass_per_folder
+  std::string name;  // that folder, below the one that all passes share
+};
 
 class Dataset {
  public:
@@ -44,9 +52,19 @@ class Dataset {
   int64_t held_ids() const;
   int64_t held_bytes() const;
 
-  // Calls `use` on this, or with files_per_pass on each group of files in turn. The next group
-  // loads while one is used, and each is released afterwards.
-  void ForEachPass(FunctionRef<void(Dataset&)> use);
+  // One, unless the options have files_per_pass or pass_per_folder.
+  std::vector<PassFiles> Passes() const;
+  // Calls `use` on this, or on each of several passes in turn, from number `first`. The next loads
+  // while one is used, and each is released afterwards.
+  void ForEachPass(FunctionRef<void(Dataset&)> use, size_t first = 0);
+
+  // Cuts each pass into shards: shard s has files s, s + count, ..., or the rows that a global
+  // shuffle deals to it. Rank r holds shards r, r + ranks, ..., and every rank must then make the
+  // same calls. There are more or fewer shards than ranks only if a pass was begun by other ranks.
+  void Spread(int count);
+  // This rank's shards, without the first `taken[s]` batches of each. It spreads the rows over as
+  // many shards as `taken` has.
+  std::unique_ptr<ShardReader> ReadShards(uint64_t pass, Phase phase, std::vector<int64_t> taken);
 
  private:
   struct Held {
@@ -57,12 +75,20 @@ class Dataset {
 
   Held ReadAll(ChunkStream& stream) const;
   void BeginReading();
+  std::unique_ptr<Dataset> Part(Names files, const DataOptions& options) const;
+  DataOptions ShardOptions(int shard) const;
+  void MakeShards();
+  void LoadShards();
+  int64_t RejectedWhileReading() const;
   std::shared_ptr<const RowOrder> Order(uint64_t pass, Phase phase) const;
 
   std::shared_ptr<const DataSpec> spec_;
   std::optional<Held> held_;
   std::vector<bool> shuffled_slots_;
   bool was_read_ = false;
+  int shard_count_ = 0;  // 0 if this holds the rows itself
+  std::vector<std::unique_ptr<Dataset>> shards_;
+  bool dealt_ = false;
   std::unique_ptr<ChunkStream> loading_;
   std::future<Held> preloaded_;  // last, so that it is waited for first
 };
@@ -71,5 +97,11 @@ class Dataset {
 // or that fill a sparse slot twice, move in `account` from used to rejected.
 std::vector<SharedChunk> MergeRowsById(const DataSpec& spec, const std::vector<SharedChunk>& chunks,
                                        RowAccount& account);
+
+// The global shuffle. `held` has the rows read from each of this rank's shards, of `count`; the
+// result has those dealt to each, with places among all the files of `spec`. Their order does not
+// depend on the number of ranks.
+using ShardRows = std::vector<std::vector<SharedChunk>>;
+ShardRows DealRows(const DataSpec& spec, ShardRows held, int count);
 
 }  // namespace oarlock

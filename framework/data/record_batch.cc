@@ -35,6 +35,10 @@ std::string RecordBatch::PlaceOf(int64_t row) const {
 Dims RecordBatch::DenseDims(size_t slot, int64_t values) const {
   const FeedSlot& declared = spec_->outputs[slot];
   Dims dims = declared.type().dims;
+  if (rows_ == 0) {
+    std::ranges::replace(dims, kUnknown, 1);
+    return dims.With(0, 0);
+  }
   const auto open_sizes = [](const FeedSlot& other) -> int64_t {
     return other.shape.empty() ? 0
                                : std::count(other.shape.begin() + 1, other.shape.end(), kUnknown);

@@ -28,6 +28,7 @@ class RecordBatch final : public Batch {
   std::string PlaceOf(int64_t row) const override;
   std::string IdOf(int64_t row) const override { return Row(row).Text(kIdField); }
   std::string ContentOf(int64_t row) const override { return Row(row).Text(kContentField); }
+  uint64_t UserOf(int64_t row) const override { return Row(row).user(); }
 
  private:
   RowRun Row(int64_t row) const;

@@ -146,6 +146,7 @@ class Packer final : public BatchReader {
     std::string PlaceOf(int64_t row) const override { return parcel_.batch->PlaceOf(row); }
     std::string IdOf(int64_t row) const override { return parcel_.batch->IdOf(row); }
     std::string ContentOf(int64_t row) const override { return parcel_.batch->ContentOf(row); }
+    uint64_t UserOf(int64_t row) const override { return parcel_.batch->UserOf(row); }
 
     void Unpack(Context& context, std::span<Tensor* const> tensors) const override {
       user_ = context.device();

@@ -1,0 +1,15 @@
+# Builds liboarlock_mpi.so if MPI is found. liboarlock loads it, from its own folder, for --distributed.
+find_path(MPI_INCLUDE_DIR mpi.h PATH_SUFFIXES openmpi openmpi/include)
+find_library(MPI_LIBRARY mpi PATH_SUFFIXES openmpi/lib)
+if(NOT MPI_INCLUDE_DIR OR NOT MPI_LIBRARY)
+  message(STATUS "MPI was not found, so --distributed will be refused")
+  return()
+endif()
+
+add_library(oarlock_mpi MODULE framework/mpi/module.cc)
+add_dependencies(product oarlock_mpi)
+target_include_directories(oarlock_mpi SYSTEM PRIVATE ${MPI_INCLUDE_DIR})
+target_compile_definitions(oarlock_mpi PRIVATE OMPI_SKIP_MPICXX)
+target_link_libraries(oarlock_mpi PRIVATE oarlock ${MPI_LIBRARY})
+target_link_options(oarlock_mpi PRIVATE -Wl,--no-undefined -Wl,--as-needed)
+install(TARGETS oarlock_mpi LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
