@@ -26,7 +26,9 @@ def model(tmp_path):
 def test_a_case_stands_alone_and_keeps_its_seed(oarlock, model, tmp_path):
     oarlock("record", model, "--feed", "in.npz", "--fetch", "out,z", "--seed", 7, "--output", "cases/a/b")
     oarlock("run", model, "--feed", "in.npz", "--seed", 7, "--output", "out.npz")
-    assert np.array_equal(np.load(tmp_path / "cases/a/b/expected.npz")["out"], np.load(tmp_path / "out.npz")["out"])
+    assert np.array_equal(
+        np.load(tmp_path / "cases/a/b/expected.npz")["out"], np.load(tmp_path / "out.npz")["out"]
+    )
     model.unlink()
     for words in (["cases"], ["cases/a/b"], ["cases", "--device", "sim"]):
         assert oarlock("verify", *words, "--report", "r.json").report["passed"] == 1
@@ -35,7 +37,16 @@ def test_a_case_stands_alone_and_keeps_its_seed(oarlock, model, tmp_path):
 
 def test_verify_reports_every_case_as_text_in_junit(oarlock, job, tmp_path):
     oarlock("train", job, "--data", job / "train.txt", "--hashed_table", "table", "--save", "p")
-    oarlock("run", job / "test_program", "--data", job / "eval.txt", "--output", "in.npz", "--fetch", "dense,slot0,slot1,slot2")
+    oarlock(
+        "run",
+        job / "test_program",
+        "--data",
+        job / "eval.txt",
+        "--output",
+        "in.npz",
+        "--fetch",
+        "dense,slot0,slot1,slot2",
+    )
     names = ['a<&"\x01', "b", "c"]
     words = ["record", job / "test_program", "--params", "p", "--feed", "in.npz", "--fetch", "chances"]
     for name in names:

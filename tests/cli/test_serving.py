@@ -18,14 +18,27 @@ def test_the_c_library_scores_raw_rows_and_hides_its_dependencies(root, oarlock,
     lib.mkdir(parents=True)
     for name in ("liboarlock.so", "liboarlock_c.so", "liboarlock_engine.so"):
         shutil.copy(root / "build" / name, lib)
+    patchelf = root / ".deps/test/bin/patchelf"
     strip = tools / "bin/x86_64-conda-linux-gnu-strip"
-    call(sys.executable, root / "python_tools/bundle_libraries.py", lib.parent, tools / "lib", tools / "bin/patchelf", strip)
-    needed = call(tools / "bin/patchelf", "--print-needed", lib / "liboarlock_c.so").split()
+    call(
+        sys.executable, root / "python_tools/bundle_libraries.py", lib.parent, tools / "lib", patchelf, strip
+    )
+    needed = call(patchelf, "--print-needed", lib / "liboarlock_c.so").split()
     assert {name.split(".")[0] for name in needed} <= {"libc", "libdl", "libpthread"}
 
     protobuf = glob.glob("/usr/lib/*/libprotobuf.so.*")[:1]
     flags = [f"-I{root}/serving", f"-L{lib}", f"-Wl,-rpath,{lib},--no-as-needed", "-rdynamic", "-pthread"]
-    call(compiler, "-std=c++17", root / "tests/cli/host.cc", *flags, *protobuf, "-loarlock_c", "-ldl", "-o", tmp_path / "host")
+    call(
+        compiler,
+        "-std=c++17",
+        root / "tests/cli/host.cc",
+        *flags,
+        *protobuf,
+        "-loarlock_c",
+        "-ldl",
+        "-o",
+        tmp_path / "host",
+    )
     served = root / "tests/cli/frozen/export_v1"
     rows = "1 0 1 5\r\n1 0 2 5 18446744073709551615\r\n1 0 1 6"
     *answers, error = call(tmp_path / "host", served, rows).splitlines()

@@ -71,7 +71,9 @@ def with_wide_ids(source, target):
 def test_it_trains_as_a_plain_table_does(oarlock, job, tmp_path, flag):
     losses(oarlock, job, "--save", "start")
     plain = losses(oarlock, job, "--params", "start", "--save", "plain", flag)
-    assert losses(oarlock, job, "--params", "start", "--save", "p", flag, *HASHED) == pytest.approx(plain, 1e-5)
+    assert losses(oarlock, job, "--params", "start", "--save", "p", flag, *HASHED) == pytest.approx(
+        plain, 1e-5
+    )
     rows, _ = read_table(tmp_path / "p/table.hashed")
     weights = np.frombuffer((tmp_path / "plain/table").read_bytes()[-500 * 8 * 4 :], np.float32)
     np.testing.assert_allclose([rows[i][:8] for i in range(500)], weights.reshape(500, 8), atol=1e-5)
@@ -201,7 +203,7 @@ def server_job(folder, pull, counts=False):
     job.main.op("fill_constant", {}, {"Out": seed}, shape=[1], value=1.0, op_role=LOSS | BACKWARD)
     for kind, inputs, outputs, more in reversed(job.gradient_ops):
         job.main.op(kind, inputs, outputs, **{**more, "op_role": BACKWARD})
-        job.main.op(PUSHES[pull], *push, op_role=BACKWARD, **attrs)
+    job.main.op(PUSHES[pull], *push, op_role=BACKWARD, **attrs)
     folder.mkdir()
     job.main.save(folder / "main_program")
     job.startup.save(folder / "startup_program")
@@ -214,10 +216,15 @@ def server_job(folder, pull, counts=False):
 
 @pytest.mark.parametrize(
     ("pull", "table"),
-    [("pull_sparse", "sparse_table_2"), ("pull_sparse_v2", "sparse_table_2"), ("pull_box_sparse", "box_table"), ("distributed_lookup_table", "table")],
+    [
+        ("pull_sparse", "sparse_table_2"),
+        ("pull_sparse_v2", "sparse_table_2"),
+        ("pull_box_sparse", "box_table"),
+        ("distributed_lookup_table", "table"),
+    ],
 )
 def test_paddles_pull_and_push_ops_run_on_hashed_tables(oarlock, tmp_path, pull, table):
-        job = server_job(tmp_path / "job", pull)
+    job = server_job(tmp_path / "job", pull)
     oarlock("check", job)
     tables = []
     for rate in (0, 6):
