@@ -53,6 +53,7 @@ namespace {
 
 std::string Text(const oarlock_result* result, const char* error) {
   if (result == nullptr) return error;
+  if (reinterpret_cast<const size_t*>(result)[-1] != 1) return "not from the host's allocator";
   const oarlock_tensor& tensor = result->outputs[0];
   std::ostringstream text;
   text.precision(9);

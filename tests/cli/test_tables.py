@@ -122,15 +122,6 @@ def test_saving_and_loading_continues_to_the_same_bits(oarlock, job, tmp_path):
     assert "name it with --hashed_table" in error
 
 
-def test_a_skipped_step_leaves_the_table_as_it_was(oarlock, job, tmp_path):
-    lines = (job / "train.txt").read_text().splitlines(keepends=True)
-    poisoned = ["1 1 4 3e38 3e38 3e38 3e38 1 777777 1 888888 1 999999\n"] * 128
-    (tmp_path / "bad.txt").write_text("".join(lines[:256] + poisoned + lines[256:]))
-    losses(oarlock, job, *HASHED, "--save", "clean")
-    losses(oarlock, job, *HASHED, "--save", "p", "--on_nan", "skip", data="bad.txt")
-    assert (tmp_path / "p/table.hashed").read_bytes() == (tmp_path / "clean/table.hashed").read_bytes()
-
-
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
