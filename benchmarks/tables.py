@@ -17,7 +17,7 @@ from scaling import CRITEO_LIKE, RUNS, train
 
 
 def compare(oarlock: str, job: Path, data: Path) -> None:
-    ways = ([], ["--hashed_table", "table"])
+    ways = ((), ("--hashed_table", "table"))
     times = [[train(oarlock, job, data, *words)[0] for words in ways] for _ in range(RUNS)]
     plain, hashed = (statistics.median(column) for column in zip(*times, strict=True))
     print(f"a step: {plain:.2f} ms plain, {hashed:.2f} ms hashed: {plain / hashed:.0%} of the rate")

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "executor/runtime/hashed_program.h"
 #include "executor/runtime/server_tables.h"
@@ -51,6 +52,19 @@ FirstValues TakeInitializer(Program& startup, const std::string& name, FirstValu
   return first;
 }
 
+// If the scope holds the table as a plain one, moves its rows and their state into `table`.
+bool TakePlainRows(HashedTable& table, Scope& scope) {
+  std::map<std::string, Tensor> columns;
+  for (const TableColumn& column : table.columns()) {
+    Variable* value = scope.Find(column.name);
+    if (value != nullptr && value->has_value())
+      columns[column.name] = std::exchange(*value, {}).tensor().OnHost();
+  }
+  if (!columns.contains(table.name())) return false;
+  FillFromPlain(table, columns);
+  return true;
+}
+
 }  // namespace
 
 HashedTables::HashedTables(Scope& scope, TableOptions options, uint64_t seed)
@@ -84,6 +98,8 @@ void HashedTables::Adopt(Program& main, Program& startup, Program* test) {
               " is not an embedding of the program, whose embeddings are ", Attribute(embeddings));
     }
   }
+  Require(!first_job || !counts.empty() || (options_.admit_after == 1 && options_.max_bytes == 0),
+          "admission and a memory limit apply only to hashed tables, and the job has none");
   const bool sharded = RankCount() > 1;
   for (const auto& [name, count] : counts) {
     const auto columns = HashTable(main, name, {true, sharded, count});
@@ -96,6 +112,7 @@ void HashedTables::Adopt(Program& main, Program& startup, Program* test) {
       if (plain_.emplace(column, declared).second)
         table.AddColumn({column, declared.type.dims[1], first});
     }
+    TakePlainRows(table, scope_);
   }
   if (test == nullptr) return;
   ReplaceServerOps(*test, nullptr, options_);
@@ -120,14 +137,7 @@ Names HashedTables::LoadParameters(const Program& program, const Path& params) {
       const TableFile file(TableFileIn(params, name));
       file.RequireFits(*table, false);
       file.Fill(*table);
-    } else if (loaded.Find(name) != nullptr) {
-      std::map<std::string, Tensor> columns;
-      for (const TableColumn& column : table->columns()) {
-        if (const Variable* value = loaded.Find(column.name))
-          columns[column.name] = value->tensor();
-      }
-      FillFromPlain(*table, columns);
-    } else {
+    } else if (!TakePlainRows(*table, loaded)) {
       absent.push_back(name);
     }
   }

@@ -36,8 +36,8 @@ class HashedTables {
   HashedTables(Scope& scope, TableOptions options, uint64_t seed);
 
   // Rewrites a job's programs, before they are planned or run, and puts its tables in the scope.
-  // `test` may be null. A second job shares the tables of the first. Without hashed tables it
-  // changes nothing.
+  // `test` may be null. A second job shares the tables of the first. A plain table that the
+  // scope holds moves into the hashed one. Without hashed tables it changes nothing.
   void Adopt(Program& main, Program& startup, Program* test);
 
   // As those in model_files.h, for a rewritten program and its tables. A plain table in `params`

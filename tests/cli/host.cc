@@ -2,13 +2,14 @@
 // first output for the rows in argv[2], as scored on several threads, then for tensors, then an
 // error.
 #include <dlfcn.h>
-#include <oarlock_c.h>
 
 #include <iostream>
 #include <sstream>
 #include <string>
 #include <thread>
 #include <vector>
+
+#include "serving/oarlock_c.h"
 
 // Blocks that the C library's own free would reject.
 // NOLINTBEGIN

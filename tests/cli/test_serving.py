@@ -27,7 +27,7 @@ def test_the_c_library_scores_raw_rows_and_hides_its_dependencies(root, oarlock,
     assert {name.split(".")[0] for name in needed} <= {"libc", "libdl", "libpthread"}
 
     protobuf = glob.glob("/usr/lib/*/libprotobuf.so.*")[:1]
-    flags = [f"-I{root}/serving", f"-L{lib}", f"-Wl,-rpath,{lib},--no-as-needed", "-rdynamic", "-pthread"]
+    flags = [f"-I{root}", f"-L{lib}", f"-Wl,-rpath,{lib},--no-as-needed", "-rdynamic", "-pthread"]
     call(
         compiler,
         "-std=c++17",

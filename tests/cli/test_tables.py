@@ -239,3 +239,22 @@ def test_a_pull_without_its_table_names_the_file(oarlock, tmp_path):
     assert "sparse_table_0.hashed" in oarlock(*words, status=1).stderr
     shutil.copy(FROZEN / "export_v1/box_table.hashed", tmp_path / "sparse_table_0.hashed")
     assert "float32[2, 1, 3]" in oarlock(*words).stdout
+
+
+def test_two_phases_share_a_table(oarlock, job, tmp_path):
+    losses(oarlock, job, *HASHED, "--update", job, "--save", "phases")
+    losses(oarlock, job, *HASHED, "--epochs", 2, "--save", "epochs")
+    assert read_table(tmp_path / "phases/table.hashed") == read_table(tmp_path / "epochs/table.hashed")
+
+
+@pytest.mark.parametrize(
+    ("words", "status", "message"),
+    [
+        (["--admit_after=2"], 1, "the job has none"),
+        ([*HASHED, "--admit_after=0"], 2, "must be positive"),
+        ([*HASHED, "--table_memory=lots"], 2, "512M or 8G"),
+        ([*HASHED, "--table_memory=8"], 1, "no room for a row"),
+    ],
+)
+def test_wrong_options_are_named(oarlock, job, words, status, message):
+    assert message in oarlock("train", job, "--data", job / "train.txt", *words, status=status).stderr

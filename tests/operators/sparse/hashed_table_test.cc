@@ -61,7 +61,8 @@ struct SimpleTable {
     }
     Evict(rows, most_rows);
     Evict(waiting, most_waiting);
-    if ((age += 1 / half_life) < 64) return seen;
+    age += 1 / half_life;
+    if (age < 64) return seen;
     age -= 64;
     const FlushSubnormals flush;
     for (Entries* entries : {&rows, &waiting}) {
