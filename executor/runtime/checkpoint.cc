@@ -106,7 +106,7 @@ void Checkpoints::Restore(int64_t number) {
 }
 
 TrainingState Checkpoints::Load(const std::string& manifest_of_rank_0) {
-  Manifest manifest = ParseManifest(manifest_of_rank_0);
+  CheckpointManifest manifest = ParseManifest(manifest_of_rank_0);
   const Path path = PathOf(manifest.number);
   Require(manifest.state.program == trainer_.fingerprint(), path.string(),
           " was written for another program, or with other hashed tables; use another folder");
@@ -144,7 +144,7 @@ void Checkpoints::Publish(const Path& draft, const TrainingState& state) {
     if (variable != nullptr && variable->has_tensor() && variable->has_value())
       names.push_back(name);
   }
-  Manifest manifest{.number = next_, .state = state};
+  CheckpointManifest manifest{.number = next_, .state = state};
   manifest.variables = WriteVariables(draft, names, changing, trainer_.scope());
   trainer_.tables().WriteState(draft);
   WriteManifest(draft, std::move(manifest));

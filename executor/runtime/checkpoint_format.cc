@@ -19,7 +19,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(BestEpoch, epoch, monitor, score, checkpoint)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(TrainingState, program, steps, skipped_in_a_row, best, epoch,
                                    epoch_ended, rows, means, pass, folder, files, settings)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(StoredVariable, name, dtype, dims, lod, height)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, number, state, variables, checksums)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CheckpointManifest, number, state, variables, checksums)
 
 namespace {
 
@@ -93,7 +93,7 @@ void ReadVariables(const Path& folder, const std::vector<StoredVariable>& variab
   }
 }
 
-void WriteManifest(const Path& folder, Manifest manifest) {
+void WriteManifest(const Path& folder, CheckpointManifest manifest) {
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     if (entry.is_regular_file())
       manifest.checksums[entry.path().lexically_relative(folder)] = ChecksumOfFile(entry.path());
@@ -125,9 +125,9 @@ std::string ReadSoundManifest(const Path& folder) {
   return bytes.substr(kHeaderBytes);
 }
 
-Manifest ParseManifest(std::string_view bytes) {
+CheckpointManifest ParseManifest(std::string_view bytes) {
   const nlohmann::json tree = nlohmann::json::from_cbor(bytes);
-  Manifest manifest = tree;
+  CheckpointManifest manifest = tree;
   if (tree["state"].contains("open")) manifest.state.open = tree["state"]["open"].get<OpenPass>();
   return manifest;
 }

@@ -22,7 +22,7 @@ struct StoredVariable {
   int64_t height = -1;  // of a SelectedRows, whose rows come before its values
 };
 
-struct Manifest {
+struct CheckpointManifest {
   int64_t number = 0;
   TrainingState state;
   std::vector<StoredVariable> variables;
@@ -36,9 +36,9 @@ std::vector<StoredVariable> WriteVariables(const Path& folder, const Names& name
 void ReadVariables(const Path& folder, const std::vector<StoredVariable>& variables, Scope& scope);
 
 // It comes last, and fills in the checksums.
-void WriteManifest(const Path& folder, Manifest manifest);
+void WriteManifest(const Path& folder, CheckpointManifest manifest);
 // The bytes to parse. Throws Damaged unless every file is as it was written.
 std::string ReadSoundManifest(const Path& folder);
-Manifest ParseManifest(std::string_view bytes);
+CheckpointManifest ParseManifest(std::string_view bytes);
 
 }  // namespace oarlock
