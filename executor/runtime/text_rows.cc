@@ -16,11 +16,14 @@ struct TextRows::Parser {
     Require(text.size() <= kMaxLineBytes, "a batch of text is limited to ", kMaxLineBytes >> 20,
             " MiB");
     text = WithoutByteOrderMark(text);
-    piece.header = rows.desc().header ? FirstLine(text) : "";
-    text.remove_prefix(piece.header.size());
     piece.storage.assign(text.size() + 2 * kVectorSlack + 1, '\n');
     char* start = piece.storage.data() + kVectorSlack;
     std::ranges::copy(text, start);
+    if (rows.desc().header) {
+      const size_t begin = std::min(text.find_first_not_of("\r\n"), text.size());
+      piece.header = FirstLine(text.substr(begin));
+      std::fill_n(start + begin, piece.header.size(), ' ');
+    }
     piece.bytes = {start, text.size() + 1};
     ParsedPiece result;
     lines->Parse(piece, 0, rows, result);
