@@ -5,9 +5,12 @@ set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Oarlock)
 set_target_properties(oarlock_harness PROPERTIES EXPORT_NAME harness)
 install(TARGETS oarlock_cli)
 install(TARGETS oarlock EXPORT OarlockTargets)
-install(TARGETS oarlock_harness EXPORT OarlockHarness)
 install(EXPORT OarlockTargets NAMESPACE Oarlock:: DESTINATION ${package_folder})
-install(EXPORT OarlockHarness NAMESPACE Oarlock:: DESTINATION ${package_folder})
+# A wheel has the harness inside its Python module.
+if(NOT SKBUILD)
+  install(TARGETS oarlock_harness EXPORT OarlockHarness)
+  install(EXPORT OarlockHarness NAMESPACE Oarlock:: DESTINATION ${package_folder})
+endif()
 
 # Headers that include protobuf, oneDNN, cuDNN or Highway are private.
 install(DIRECTORY framework kernels operators executor DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/oarlock

@@ -8,7 +8,6 @@
 namespace oarlock {
 namespace {
 
-constexpr char kReaderName[] = "@READER@";
 const VarDesc kReaderVar{.kind = VarKind::kReader, .persistable = true};
 
 Names ReadOutputs(const Program& program) {

@@ -7,6 +7,9 @@
 
 namespace oarlock {
 
+// The variable of the scope that holds the reader during a pass.
+inline constexpr char kReaderName[] = "@READER@";
+
 // Removes the ops that make Paddle's py_reader and double-buffer readers. Their `read` ops stay.
 void DropPaddleReaders(Program& program);
 

@@ -68,6 +68,16 @@ std::string LossName(const Program& program) {
   return {};
 }
 
+void InitializeMissing(Program startup, Executor& executor) {
+  std::erase_if(startup.blocks[0].ops, [&](const OpDesc& op) {
+    return std::ranges::any_of(op.AllOutputs(), [&](const std::string& name) {
+      const Variable* variable = executor.scope().Find(name);
+      return variable != nullptr && variable->has_tensor() && variable->has_value();
+    });
+  });
+  Within("startup_program", [&] { executor.RunOnce(startup); });
+}
+
 Trainer::Trainer(Job job, FeedDesc desc, const RunOptions& options, TableOptions tables,
                  Scope* scope)
     : desc_(std::move(desc)),
@@ -97,13 +107,7 @@ void Trainer::AddPhase(Job& job) {
   const std::string loss = LossName(job.main);
   PlanFor(phases_.emplace_back(std::move(job.main)), loss.empty() ? Names() : Names{loss},
           Purpose::kTrain);
-  std::erase_if(job.startup.blocks[0].ops, [&](const OpDesc& op) {
-    return std::ranges::any_of(op.AllOutputs(), [&](const std::string& name) {
-      const Variable* variable = scope_.Find(name);
-      return variable != nullptr && variable->has_tensor() && variable->has_value();
-    });
-  });
-  Within("startup_program", [&] { executor_.RunOnce(job.startup); });
+  InitializeMissing(std::move(job.startup), executor_);
 }
 
 const std::shared_ptr<const Plan>& Trainer::PlanFor(Planned& planned, const Names& fetch,

@@ -25,6 +25,9 @@ Program ForwardPart(Program program);
 // The op that yields the loss names it. Empty if no op has that role.
 std::string LossName(const Program& program);
 
+// Runs the startup program's ops, but for those whose outputs have a value already.
+void InitializeMissing(Program startup, Executor& executor);
+
 class Trainer {
  public:
   // Checks the programs, and runs the startup program. A `scope` that is given must outlive the

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from example_job import Sizes, write
 
-ROOT = Path(__file__).resolve().parents[2]
+ROOT = Path(__file__).resolve().parents[1]
 SMALL = Sizes(slots=3, table_rows=500, hidden=40, batch=128, rows=3000, eval_rows=700)
 
 

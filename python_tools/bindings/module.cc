@@ -1,0 +1,104 @@
+#include <glog/logging.h>
+
+#include <csignal>
+
+#include "executor/runtime/plugins.h"
+#include "framework/base/version.h"
+#include "framework/data/batch_reader.h"
+#include "python_tools/bindings/bindings.h"
+
+namespace oarlock::python {
+namespace {
+
+struct sigaction pythons_handler;
+
+bool CtrlCRaisesHere() {
+  const nb::module_ signal = nb::module_::import_("signal");
+  const nb::module_ threading = nb::module_::import_("threading");
+  return threading.attr("current_thread")().is(threading.attr("main_thread")()) &&
+         signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"));
+}
+
+void StopReaders(int signal) {
+  InterruptReaders();
+  pythons_handler.sa_handler(signal);
+}
+
+// While it lives, SIGINT also stops the readers.
+class StopOnSignal {
+ public:
+  StopOnSignal() {
+    struct sigaction now{};
+    sigaction(SIGINT, nullptr, &now);
+    outermost_ = now.sa_handler != &StopReaders && now.sa_handler != SIG_DFL &&
+                 now.sa_handler != SIG_IGN && (now.sa_flags & SA_SIGINFO) == 0 && CtrlCRaisesHere();
+    if (!outermost_) return;
+    pythons_handler = now;
+    now.sa_handler = &StopReaders;
+    now.sa_flags |= SA_RESTART;
+    sigaction(SIGINT, &now, nullptr);
+  }
+  ~StopOnSignal() {
+    if (!outermost_) return;
+    sigaction(SIGINT, &pythons_handler, nullptr);
+    ResumeReaders();
+  }
+  StopOnSignal(const StopOnSignal&) = delete;
+  StopOnSignal& operator=(const StopOnSignal&) = delete;
+
+ private:
+  bool outermost_;
+};
+
+}  // namespace
+
+void Interruptibly(FunctionRef<void()> work) {
+  try {
+    const StopOnSignal stop;
+    const nb::gil_scoped_release release;
+    work();
+  } catch (const Error&) {
+    if (PyErr_CheckSignals() == 0) throw;
+    throw nb::python_error();
+  }
+}
+
+}  // namespace oarlock::python
+
+NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
+  using namespace oarlock;
+  using namespace oarlock::python;
+  if (!google::IsGoogleLoggingInitialized()) {
+    FLAGS_logtostderr = true;
+    google::InitGoogleLogging("oarlock");
+    google::InstallPrefixFormatter([](std::ostream& out, const google::LogMessage& message, void*) {
+      out << (message.severity() == google::GLOG_INFO ? "note:" : "warning:");
+    });
+  }
+  nb::set_leak_warnings(false);
+  m.attr("Error") = nb::steal(PyErr_NewExceptionWithDoc(
+      "oarlock.Error", "Bad input or a failed run, with the text that the command line gives.",
+      PyExc_RuntimeError, nullptr));
+  nb::register_exception_translator(
+      [](const std::exception_ptr& thrown, void* type) {
+        try {
+          std::rethrow_exception(thrown);
+        } catch (const Error& error) {
+          // A message may quote bytes of a file.
+          const std::string_view text = error.what();
+          const nb::object message =
+              nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+          PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+        }
+      },
+      m.attr("Error").ptr());
+  m.attr("version") = kVersion;
+  m.def("load_op_library", &LoadOpLibrary);
+  BindValues(m);
+  BindPrograms(m);
+  BindRunning(m);
+  BindData(m);
+  BindTraining(m);
+  BindRegression(m);
+  BindHarness(m);
+}

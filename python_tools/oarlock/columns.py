@@ -1,0 +1,163 @@
+"""Tables in memory, and files that pyarrow reads, as the native module takes them."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from . import _core
+from ._core import Error
+from .slots import describe
+from .values import Array, Tensor, as_array
+
+
+def _pyarrow(part: str = "") -> Any:
+    try:
+        return importlib.import_module(f"pyarrow{part}")
+    except ImportError:
+        raise Error('pandas, CSV and Parquet need pyarrow: pip install "oarlock[arrow]"') from None
+
+
+def _wanted(desc: _core.FeedDesc, present: list[Any]) -> list[Any]:
+    """All of them if one is absent, so that the error can list them."""
+    names = {"ins_id"} if desc.parse_ins_id else set()
+    names |= {"content"} if desc.parse_content else set()
+    for slot in (slot for slot in desc.slots if slot.used):
+        names |= set(slot.columns) if set(slot.columns) & set(map(str, present)) else {slot.name}
+    return [name for name in present if str(name) in names] if names <= set(map(str, present)) else present
+
+
+def _listed(lengths: Any, inner: tuple[Any, ...]) -> tuple[Any, ...]:
+    return "list", np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)]), inner
+
+
+def _from_array(array: Array) -> tuple[Any, ...]:
+    if array.ndim == 0:
+        raise Error("it must hold a value for each row")
+    if array.ndim > 1:
+        return _listed(np.full(len(array), math.prod(array.shape[1:])), _from_array(array.reshape(-1)))
+    if array.dtype.kind in "OUST":
+        return _from_list(array.tolist())
+    if array.dtype.kind not in "biuf":
+        raise Error(f"it holds {array.dtype}, not numbers or texts")
+    if array.dtype.kind == "f":
+        return "f", np.require(array, array.dtype.newbyteorder("="), ["C", "A", "E"])
+    wide = np.require(array, np.uint64 if array.dtype.kind == "u" else np.int64, ["C", "A", "E"])
+    return wide.dtype.kind, wide.view(np.int64)
+
+
+def _from_list(items: list[Any]) -> tuple[Any, ...]:
+    kinds = set(map(type, items))
+    if kinds <= {str, bytes} and items:
+        words = [item.encode() if isinstance(item, str) else item for item in items]
+        return "text", _listed([*map(len, words)], ())[1], b"".join(words)
+    if not items or all(issubclass(kind, int | float | np.number | np.bool_) for kind in kinds):
+        array = as_array(items) if items else np.zeros(0, np.int64)
+        if array.dtype == object:
+            raise Error("it holds an integer of more than 64 bits")
+        return _from_array(array)
+    nested = (list, tuple, np.ndarray)
+    if not any(issubclass(kind, nested) for kind in kinds) and all(
+        item is not None and item == item for item in items
+    ):
+        raise Error(
+            f"it mixes {', '.join(sorted(kind.__name__ for kind in kinds))}; it must hold numbers or texts"
+        )
+    rows = [
+        item if isinstance(item, nested) else () if item is None or item != item else (item,)
+        for item in items
+    ]
+    inner = list(
+        itertools.chain.from_iterable(row.tolist() if isinstance(row, np.ndarray) else row for row in rows)
+    )
+    return _listed([*map(len, rows)], _from_list(inner))
+
+
+def _from_column(column: Any) -> tuple[Any, ...]:
+    if isinstance(column, Tensor):
+        parts = _from_array(column.values.reshape(-1) if column.values.shape[1:] == (1,) else column.values)
+        for lengths in reversed(column.lod.lengths):
+            parts = _listed(lengths, parts)
+        return parts
+    if hasattr(column, "to_pylist") or hasattr(column, "to_list"):
+        column = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
+    return (
+        _from_list(list(column))
+        if isinstance(column, list | tuple | range)
+        else _from_array(as_array(column))
+    )
+
+
+def _from_mapping(columns: Mapping[str, Any]) -> _core.Table:
+    parts = {}
+    for name, column in columns.items():
+        try:
+            parts[name] = _from_column(column)
+        except Error as error:
+            raise Error(f'column "{name}": {error}') from None
+    counts = {name: len(column) for name, column in columns.items()}
+    if len(set(counts.values())) > 1:
+        raise Error(f"the columns differ in their numbers of rows: {counts}")
+    return _core.Table.from_arrays(max(counts.values(), default=0), parts)
+
+
+def from_memory(source: Any, desc: _core.FeedDesc) -> _core.Table:
+    if isinstance(source, _core.Table):
+        return source
+    if isinstance(source, Mapping):
+        return _from_mapping({str(name): source[name] for name in _wanted(desc, list(source))})
+    if type(source).__module__.partition(".")[0] == "pandas":
+        pyarrow = _pyarrow()
+        try:
+            source = pyarrow.Table.from_pandas(
+                source[list(dict.fromkeys(_wanted(desc, list(source.columns))))], preserve_index=False
+            )
+        except (pyarrow.ArrowException, ValueError, OverflowError) as error:
+            raise Error(f"the DataFrame cannot be read: {error}") from None
+    return _core.Table.from_stream(source.__arrow_c_stream__())
+
+
+def _read_parquet(file: str, desc: _core.FeedDesc) -> Any:
+    reader = _pyarrow(".parquet").ParquetFile(file, memory_map=True)
+    return reader.read(_wanted(desc, reader.schema_arrow.names))
+
+
+def _read_csv(file: str, desc: _core.FeedDesc) -> Any:
+    """As texts, so that each cell is read by its slot's rule and no id passes through a float."""
+    pyarrow, csv = _pyarrow(), _pyarrow(".csv")
+    parse = csv.ParseOptions(delimiter=desc.delimiter, newlines_in_values=True)
+    with csv.open_csv(file, parse_options=parse) as reader:
+        present = {name.strip(): name for name in reader.schema.names}
+        repeated = len(present) < len(reader.schema.names)
+    names = [present[name] for name in _wanted(desc, list(present))]
+    convert = csv.ConvertOptions(
+        column_types=dict.fromkeys(present.values(), pyarrow.binary()),
+        include_columns=[] if repeated else names,
+    )
+    table = csv.read_csv(file, parse_options=parse, convert_options=convert)
+    return table.rename_columns([name.strip() for name in table.column_names])
+
+
+def from_files(files: list[str], format: str, desc: _core.FeedDesc) -> Iterator[_core.Table]:
+    for file in files:
+        try:
+            table = (_read_parquet if format == "parquet" else _read_csv)(file, desc)
+        except (OSError, UnicodeError, _pyarrow().ArrowException) as error:
+            raise Error(f"{file}: {error}") from None
+        yield _core.Table.from_stream(table.__arrow_c_stream__())
+
+
+def apply_rules(slot: _core.Slot, column: Any) -> Any:
+    """What a data set would make of these rows, so that a call and training agree."""
+    table = _from_mapping({slot.name: column})
+    desc = describe([slot])
+    desc.batch_size = max(len(column), 1)
+    batch = (
+        _core.Dataset.open(desc, ["row"], _core.DataOptions(), _core.Rejections(), [table], 1).read(0).next()
+    )
+    return batch[slot.name] if batch else []

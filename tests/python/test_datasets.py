@@ -1,0 +1,134 @@
+import gzip
+
+import numpy as np
+import oarlock as ol
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from clicks import click_model, click_rows
+
+IDS = ol.Slot("ids", dtype="int64", ragged=True)
+
+
+def read(source, *slots, **options):
+    """All rows, as lists by slot."""
+    batches = list(ol.Dataset(source, slots, **options))
+    return {slot.name: [row for batch in batches for row in batch[slot.name].tolist()] for slot in slots}
+
+
+def test_every_source_gives_the_same_rows(tmp_path):
+    rows = click_rows(9000)
+    rows = {"label": rows["label"].tolist(), "price": rows["price"].tolist(), "items": rows["items"]}
+    table, model = pa.table(rows), click_model()
+    pq.write_table(table, tmp_path / "rows.parquet", row_group_size=5000)
+    ol.Dataset(table, model).write(tmp_path / "rows.txt")
+    ol.Dataset(table, model).write(tmp_path / "rows.bin", "binary")
+    sliced = pa.concat_tables([table.slice(0, 77), table.slice(77)])
+    sources = [rows, click_rows(9000), sliced, table.to_reader(1000), table.to_pandas(), pl.DataFrame(rows)]
+    for source in [*sources, *(tmp_path / f"rows.{kind}" for kind in ("parquet", "txt", "bin"))]:
+        assert read(source, *model.inputs) == rows | {"label": [[label] for label in rows["label"]]}
+
+
+def test_a_null_is_an_empty_sequence():
+    lists = [[1, 2], None, [], [None, 3]]
+    for source in ({"ids": lists}, pa.table({"ids": lists}), pl.DataFrame({"ids": lists})):
+        assert read(source, IDS)["ids"] == [[1, 2], [], [], [3]]
+    assert read(pd.DataFrame({"ids": pd.array([2**62 + 1, None], "Int64")}), IDS)["ids"] == [[2**62 + 1], []]
+    assert read(pa.table({"ids": [None, None]}), IDS)["ids"] == [[], []]
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        (pd.DataFrame({"ids": [1, None]}), "may have lost digits"),
+        (pa.table({"ids": [[1.0]]}), "may have lost digits"),
+        ({"ids": np.ones(2)}, "may have lost digits"),
+        ({"ids": [2**70]}, "more than 64 bits"),
+        ({"ids": [1, "a"]}, "mixes"),
+        ({"ids": ["1", "x"]}, 'dict:2: slot "ids" has the value "x"'),
+        ({"id": [1]}, 'no column "ids", only "id"'),
+        (pa.table({"ids": [{"a": 1}]}), "Arrow type"),
+        (pa.table([[1], [2]], ["ids", "ids"]), "several columns"),
+    ],
+)
+def test_bad_columns_are_refused(source, text):
+    with pytest.raises(ol.Error, match=text):
+        read(source, IDS)
+
+
+def test_bad_rows_are_counted():
+    table = pa.table({"x": [[1, 2], [3], None, [np.inf, 0], [5, 6]]})
+    with pytest.raises(ol.Error, match=r"Table:2: .* must have 2 values, but has 1"):
+        read(table, ol.Slot("x", 2))
+    data = ol.Dataset(table, [ol.Slot("x", 2)], max_bad_rows=3)
+    rows = data.load()
+    assert (rows.read, rows.used, rows.rejected) == (5, 2, 3)
+    assert [row.place for row in data.rejected] == ["Table:2", "Table:3", "Table:4"]
+    assert next(iter(data))["x"].tolist() == [[1, 2], [5, 6]]
+
+
+def test_rules_give_the_same_values_everywhere(tmp_path):
+    with ol.Model() as model:
+        ol.input("user", dtype="int64", hash_buckets=1000, missing="?")
+        ol.input("city", dtype="int64", hash=True)
+        ol.input("tags", dtype="int64", ragged=True, separator="|")
+        ol.input("x", 2, columns=["a", "b"], missing=1, log=True)
+    columns = {
+        "user": ["a rather long name", None],
+        "city": [7, 8],
+        "tags": [f"3|{2**63}", ""],
+        "a": [0.0, None],
+        "b": [-3, 2],
+    }
+    (tmp_path / "rows.tsv").write_text(f"a rather long name\t7\t3|{2**63}\t0\t-3\n\t8\t\t\t2\n")
+    wanted = read(tmp_path / "rows.tsv", *model.inputs)
+    assert wanted["tags"] == [[3, -(2**63)], []]
+    np.testing.assert_allclose(wanted["x"], np.log([[1, 1 / 4], [2, 3]]), rtol=1e-6)
+    text = f'\ufeffb, a,tags,user,city,other\r\n-3,0,3|{2**63},"a rather long name",7,x\r\n 2,,,,8,y\r\n\r\n'
+    (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(text.encode()))
+    frame = pd.DataFrame(columns).astype({"user": "category", "city": "category"})
+    for source in (columns, frame, pl.DataFrame(columns), tmp_path / "rows.csv.gz"):
+        assert read(source, *model.inputs) == wanted
+    called = model(
+        columns["user"], np.array([7, 8]), columns["tags"], [[0, -3], [np.nan, 2]], fetch=model.inputs
+    )
+    assert [value.tolist() for value in called] == list(wanted.values())
+
+
+def test_operations():
+    rows, other = {"ids": range(1000), "other": range(1000)}, ol.Slot("other", dtype="int64", ragged=True)
+    data = ol.Dataset(rows, [IDS], shuffle=True, batch_size=1000)
+    first, second = (next(iter(data))["ids"].values.ravel().tolist() for _ in range(2))
+    assert first != second
+    assert sorted(first) == sorted(second) == list(range(1000))
+    account, slots = ol.Dataset(rows, [IDS], sample_rate=0.3).scan(distinct=True)
+    assert 250 < account.used == slots["ids"].distinct == 1000 - account.sampled_out < 350
+    mixed = read(rows, IDS, other, shuffle_slots="other")
+    assert mixed["ids"] == sorted(mixed["other"]) != mixed["other"]
+    halves = {"ins_id": ["a", "a"], "ids": [1, None], "other": [None, 2]}
+    assert read(halves, IDS, other, parse_ins_id=True, merge_by_id=True) == {"ids": [[1]], "other": [[2]]}
+
+
+def test_loading_and_releasing(tmp_path):
+    (tmp_path / "rows").write_text("1 5\n0\n")
+    data = ol.Dataset(tmp_path / "rows", [IDS])
+    data.preload()
+    assert data.load().used == 2
+    (tmp_path / "rows").write_text("1 6\n")
+    assert next(iter(data))["ids"].tolist() == [[5], []]
+    data.release()
+    assert next(iter(data))["ids"].tolist() == [[6]]
+
+
+def test_bad_files_and_options(tmp_path):
+    (tmp_path / "a.parquet").write_text("no")
+    with pytest.raises(ol.Error, match=r"a\.parquet"):
+        read(tmp_path / "a.parquet", IDS)
+    with pytest.raises(ol.Error, match="absent"):
+        ol.Dataset(tmp_path / "absent")
+    with pytest.raises(TypeError, match="did you mean batch_size"):
+        ol.Dataset({}, batchsize=1)
+    with pytest.raises(ol.Error, match="numbers of rows"):
+        click_model().fit(click_rows(5) | {"label": [1]})
