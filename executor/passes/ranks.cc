@@ -5,6 +5,7 @@
 
 #include "executor/passes/rank_steps.h"
 #include "executor/passes/state.h"
+#include "framework/base/communicator.h"
 
 namespace oarlock {
 namespace {
@@ -139,6 +140,20 @@ class Spreader {
     if (kind == Kind::kOwnRows) from_rows_.insert(NameOf(id));
   }
 
+  // Paddle's own all-reduce finds a gradient that is the same everywhere, so nothing need travel.
+  bool SumsAgain(Node& node) {
+    const std::vector<ValueId> reads = node.Reads();
+    if (node.op->type() != "c_allreduce_sum" || reads.size() != 1 || node.Writes().empty() ||
+        kinds_[reads[0]] != Kind::kSame || ForwardName(NameOf(reads[0])).empty())
+      return false;
+    Node scale = graph_.MakeNode({"scale",
+                                  {{"X", reads}},
+                                  {{"Out", node.Writes()}},
+                                  {{"scale", static_cast<float>(RankCount())}}});
+    node.op = std::move(scale.op);
+    return true;
+  }
+
   void Visit(Node& node) {
     OperatorBase& op = *node.op;
     const auto is = [&](Kind kind) {
@@ -147,6 +162,7 @@ class Spreader {
     if (op.type() == "sum" && std::ranges::all_of(node.Reads(), is(Kind::kPartOfSum)))
       return Mark(op.Output("Out").index, Kind::kPartOfSum);
     for (const Use& use : op.inputs()) use.slot->index = Summed(use.slot->index);
+    if (SumsAgain(node)) return;
     if (op.type() != "read" && std::ranges::none_of(node.Reads(), is(Kind::kOwnRows))) return;
     if (NeedsWholeBatch(node)) return RunOnWholeBatch(node);
     for (const ValueId id : node.Writes()) {
