@@ -105,13 +105,14 @@ def test_ranks_in_separate_network_namespaces_match_too(oarlock, job, tmp_path, 
 
 def test_a_program_with_paddles_own_all_reduce_ops_gives_the_same(ranks, job, tmp_path):
     fleet = shutil.copytree(job, tmp_path / "fleet")
-    text = (job / "main_program").read_text().replace('"value" type: FLOAT f: 1.0', '"value" type: FLOAT f: 0.5')
+    text = (job / "main_program").read_text()
 
     def with_reduce(match):
         slots = f'inputs {{ parameter: "X" arguments: {match[1]} }} outputs {{ parameter: "Out" arguments: {match[1]} }}'
-        return f'ops {{ type: "c_sync_calc_stream" {slots} }} ops {{ type: "c_allreduce_sum" {slots} }} {match[0]}'
+                half = 'attrs { name: "scale" type: FLOAT f: 0.5 }'
+        return f'ops {{ type: "scale" {slots} {half} }} ops {{ type: "c_allreduce_sum" {slots} }} {match[0]}'
 
-    (fleet / "main_program").write_text(re.sub(r'ops { type: "adam".*"Grad" arguments: ("[^"]+")', with_reduce, text))
+    (fleet / "main_program").write_text(re.sub(r'ops { type: "adam".*"Grad" arguments: ("(?!table)[^"]+")', with_reduce, text))
     write_shards(tmp_path, lines_of(job), [300, 200])
     plain = ranks(2, job, "--data=shards", "--save=a").report
     assert ranks(2, fleet, "--data=shards", "--save=b").report["bytes_sent"] < 1.01 * plain["bytes_sent"]
