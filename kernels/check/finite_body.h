@@ -5,20 +5,21 @@
 
 namespace oarlock {
 
-OARLOCK_HD inline bool IsFiniteAt(DataType dtype, const void* values, int64_t i) {
+OARLOCK_HD inline bool IsBelowAt(DataType dtype, const void* values, int64_t i, double limit) {
   return VisitType(dtype, [&](auto zero) {
     const auto value = static_cast<double>(static_cast<const decltype(zero)*>(values)[i]);
-    return value * 0 == 0;
+    return value < limit && -value < limit;
   });
 }
 
 struct CountNotFinite {
   DataType dtype;
   const void* values;
+  float limit;
   int64_t* count;
 
   OARLOCK_HD void operator()(int64_t i) const {
-    if (!IsFiniteAt(dtype, values, i)) AtomicAdd(count, 1);
+    if (!IsBelowAt(dtype, values, i, limit)) AtomicAdd(count, 1);
   }
 };
 

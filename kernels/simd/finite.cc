@@ -8,17 +8,17 @@
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::HWY_NAMESPACE {
 
-bool FiniteFloats(const float* values, int64_t count) {
+bool AllBelow(const float* values, int64_t count, float limit) {
   namespace hn = hwy::HWY_NAMESPACE;
   const hn::ScalableTag<float> d;
   const int64_t lanes = hn::Lanes(d);
-  // x - x is zero, or NaN.
-  auto bits = hn::Zero(d);
-  int64_t i = 0;
-  for (; i + lanes <= count; i += lanes)
-    bits = hn::Or(bits, hn::Sub(hn::LoadU(d, values + i), hn::LoadU(d, values + i)));
-  const auto last = hn::LoadN(d, values + i, count - i);
-  return hn::AllFalse(d, hn::IsNaN(hn::Or(bits, hn::Sub(last, last))));
+  // Magnitudes are ordered as their bits are, with NaN above all.
+  const hn::RebindToSigned<decltype(d)> bits;
+  auto most =
+      hn::BitCast(bits, hn::Abs(hn::LoadN(d, values + count - count % lanes, count % lanes)));
+  for (int64_t i = 0; i + lanes <= count; i += lanes)
+    most = hn::Max(most, hn::BitCast(bits, hn::Abs(hn::LoadU(d, values + i))));
+  return hn::AllTrue(bits, hn::Lt(most, hn::BitCast(bits, hn::Set(d, limit))));
 }
 
 }  // namespace oarlock::HWY_NAMESPACE
@@ -27,9 +27,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace oarlock {
 
-HWY_EXPORT(FiniteFloats);
-bool FloatsAreFinite(const float* values, int64_t count) {
-  return HWY_DYNAMIC_DISPATCH(FiniteFloats)(values, count);
+HWY_EXPORT(AllBelow);
+bool FloatsAreBelow(const float* values, int64_t count, float limit) {
+  return HWY_DYNAMIC_DISPATCH(AllBelow)(values, count, limit);
 }
 
 }  // namespace oarlock

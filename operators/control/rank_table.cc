@@ -129,6 +129,8 @@ struct TensorToArray final : OperatorBase {
     for (int64_t step = 0, begin = 0; step < Longest(ranks); begin += Running(ranks, step++)) {
       array.push_back(steps.Sequences(begin, begin + Running(ranks, step)));
     }
+    // DynamicRNN reads step 0 for the size of its first memory, even if there is no step.
+    if (ranks.items.empty()) array.push_back(steps);
     f.mutable_variable(out) = std::move(array);
   }
 };
