@@ -10,9 +10,12 @@ namespace {
 
 struct Gate final : OperatorBase {
   InList values;
+  int64_t squared;
 
   void Describe(Schema& s) override {
     s.Input("X", values).AnyKind();
+    s.Attr("squared", squared, 0, "the first of X, whose squares must be finite too");
+
     s.SideEffect();
   }
   void InferShape(ShapeContext&) const override {}
@@ -20,9 +23,10 @@ struct Gate final : OperatorBase {
     const std::span tensors(f.worker().host.Scratch<const Tensor*>(std::ssize(values)),
                             values.size());
     std::ranges::transform(values, tensors.begin(), [&](Slot slot) { return &f.tensor(slot); });
-    if (!OnAnyRank(!AllFinite(f.worker().host, f.worker().device, tensors))) return;
+    if (!OnAnyRank(!AllFinite(f.worker().host, f.worker().device, tensors, squared))) return;
     for (const Use& use : inputs()) {
-      if (const auto fault = DescribeNotFinite(f.variable(*use.slot)))
+      if (const auto fault =
+              DescribeNotFinite(f.variable(*use.slot), &use - inputs().data() < squared))
         throw NotFinite(Cat(Quoted(use.variable), ' ', *fault));
     }
     throw NotFinite("another rank's gradients are not finite");
@@ -39,6 +43,7 @@ void AddGate(Graph& graph) {
   const std::vector<ValueId> state = StateOf(graph);
   for (bool first = true; !waiting.empty(); first = false) {
     std::vector<ValueId> checked;
+    std::vector<ValueId> squared;  // by their optimizers, whose state would otherwise overflow
     std::list<Node> optimizers;
     for (auto next = waiting.begin(); next != waiting.end();) {
       const auto node = next++;
@@ -49,7 +54,8 @@ void AddGate(Graph& graph) {
       for (ValueId id : node->Writes()) pending[id] = !ready || updates;
       if (!ready) continue;
       node->after_gate = updates || !first;
-      if (updates) checked.push_back(op.Input("Grad").index);
+      const bool linear = op.type() == "sgd" || op.type() == "momentum";
+      if (updates) (linear ? checked : squared).push_back(op.Input("Grad").index);
       if ((op.desc().role() & (kRoleLoss | kRoleBackward)) == kRoleLoss && !op.outputs().empty()) {
         const ValueId loss = op.outputs()[0].slot->index;
         if (graph.values[loss].meta.has_tensor()) checked.insert(checked.begin(), loss);
@@ -61,8 +67,9 @@ void AddGate(Graph& graph) {
       std::list<Node>& target = updates ? optimizers : graph.nodes;
       target.splice(target.end(), waiting, node);
     }
-    if (!checked.empty())
-      graph.nodes.push_back(graph.MakeNode({"gate", {{"X", checked}}}, PrivateOp<Gate>("gate")));
+    checked.insert(checked.begin(), squared.begin(), squared.end());
+    const NewOp gate{"gate", {{"X", checked}}, {}, {{"squared", int64_t{std::ssize(squared)}}}};
+    if (!checked.empty()) graph.nodes.push_back(graph.MakeNode(gate, PrivateOp<Gate>("gate")));
     graph.nodes.splice(graph.nodes.end(), optimizers);
     pending.assign(pending.size(), false);
   }

@@ -10,9 +10,23 @@ namespace {
 
 constexpr size_t kNamedRows = 5;
 
-struct ReachedGate {};
+struct PassedGate {};
+
+bool IsFinite(const Use& use, Frame& frame, bool squared = false) {
+  if (use.spec->shape_only || !frame.variable(*use.slot).has_tensor()) return true;
+  const Tensor* tensor = &frame.tensor(*use.slot);
+  frame.worker().device.BeginStep(Library::kCuda);
+  return AllFinite(frame.worker().host, frame.worker().device, {&tensor, 1}, squared ? 1 : 0);
+}
 
 }  // namespace
+
+std::string NanReplay::Finding::OfAllRanks() const {
+  if (Ranks() == nullptr) return message;
+  int64_t first = message.empty() ? INT64_MAX : step * RankCount() + ThisRank();
+  Ranks()->AllReduce(&first, 1, Reduction::kMin);
+  return std::string(GatherFromRanks(message).part(static_cast<int>(first % RankCount())));
+}
 
 std::optional<std::string> NanReplay::FindCause(Stepper& stepper, const StepError& error,
                                                 uint64_t runs) {
@@ -27,49 +41,47 @@ std::optional<std::string> NanReplay::FindCause(Stepper& stepper, const StepErro
   }
   batch_ = &stepper.reader().batch();
   running_.clear();
-  sound_steps_ = 0;
-  cause_.clear();
+  steps_ = 0;
+  not_finite_ = too_large_ = {};
   bool explained = error.not_finite;
+  std::string refusal;  // the gate's
   try {
     executor_->Prepare(plan_);
     executor_->set_runs(runs);
     stepper.Repeat();
     executor_->Run(plan_);
-  } catch (const ReachedGate&) {  // NOLINT(bugprone-empty-catch): as it should
+  } catch (const PassedGate&) {  // NOLINT(bugprone-empty-catch): nothing may be committed
   } catch (const Error&) {
     if (running_.empty()) throw;
     const auto& [step, frame] = running_.back();
-    for (const Use& use : step->op->inputs()) explained |= !IsFinite(use, *frame);
+    for (const Use& use : step->op->inputs()) {
+      explained |= !IsFinite(use, *frame);
+      if (step->op->type() == "gate" && refusal.empty() && !IsFinite(use, *frame, true))
+        refusal = Cat("\n  an optimizer would have squared ", Quoted(use.variable));
+    }
   }
-  if (Ranks() != nullptr) {
-    Ranks()->Wait(Communicator::kLatest);
-    int64_t first = cause_.empty() ? INT64_MAX : sound_steps_ * RankCount() + ThisRank();
-    Ranks()->AllReduce(&first, 1, Reduction::kMin);
-    cause_ = GatherFromRanks(cause_).part(static_cast<int>(first % RankCount()));
-  }
-  return explained && !cause_.empty() ? std::optional(cause_) : std::nullopt;
+  if (Ranks() != nullptr) Ranks()->Wait(Communicator::kLatest);
+  if (!explained) return std::nullopt;
+  if (std::string cause = not_finite_.OfAllRanks(); !cause.empty()) return cause;
+  if (!OnAnyRank(!refusal.empty())) return std::nullopt;
+  return too_large_.OfAllRanks() + refusal;
 }
 
 void NanReplay::Before(const Step& step, Frame& frame) {
-  if (step.after_gate || step.op->type() == "gate" || step.op->type() == "write_back")
-    throw ReachedGate();
+  if (step.after_gate || step.op->type() == "write_back") throw PassedGate();
   running_.emplace_back(&step, &frame);
 }
 
 void NanReplay::After(const Step& step, Frame& frame) {
   running_.pop_back();
   for (const Use& use : step.op->outputs()) {
-    if (cause_.empty() && !step.members.empty() && !IsFinite(use, frame))
-      cause_ = Blame(step, use, frame);
+    if (step.members.empty()) break;  // it only moved values
+    if (not_finite_.message.empty() && !IsFinite(use, frame))
+      not_finite_ = {steps_, Blame(step, use, frame, false)};
+    if (too_large_.message.empty() && !IsFinite(use, frame, true))
+      too_large_ = {steps_, Blame(step, use, frame, true)};
   }
-  if (cause_.empty() && running_.empty()) ++sound_steps_;
-}
-
-bool NanReplay::IsFinite(const Use& use, Frame& frame) const {
-  if (use.spec->shape_only || !frame.variable(*use.slot).has_tensor()) return true;
-  const Tensor* tensor = &frame.tensor(*use.slot);
-  frame.worker().device.BeginStep(Library::kCuda);
-  return AllFinite(frame.worker().host, frame.worker().device, {&tensor, 1});
+  if (running_.empty()) ++steps_;
 }
 
 // The largest magnitude that each row of the batch has in a variable, with NaN as infinity. Empty
@@ -94,19 +106,24 @@ std::vector<float> NanReplay::LargestOfEachRow(const Use& use, const Frame& fram
   return largest;
 }
 
-std::string NanReplay::Blame(const Step& step, const Use& output, Frame& frame) const {
+std::string NanReplay::Blame(const Step& step, const Use& output, Frame& frame,
+                             bool squared) const {
   const auto describe = [&](const Use& use) {
-    return Cat(use, ' ', DescribeNotFinite(frame.variable(*use.slot)).value_or("is not finite"));
+    return Cat(use, ' ',
+               DescribeNotFinite(frame.variable(*use.slot), squared).value_or("is not finite"));
   };
   std::string message = ExplainFailure(step, &frame, describe(output));
+  if (step.op->type() == "read") message.erase(message.find('\n'));  // the list of all slots
   if (batch_->rows() == 0) return message;
   for (const Use& input : step.op->inputs()) {
-    if (!IsFinite(input, frame)) return Cat(message, "\n  before the step, ", describe(input));
+    if (!IsFinite(input, frame, squared))
+      return Cat(message, "\n  before the step, ", describe(input));
   }
   Names places;
   const std::vector<float> results = LargestOfEachRow(output, frame);
   for (int64_t row = 0; row < std::ssize(results); ++row) {
-    if (std::isinf(results[row])) places.push_back(batch_->PlaceOf(row));
+    if (results[row] >= (squared ? kLeastOverflowingSquare : INFINITY))
+      places.push_back(batch_->PlaceOf(row));
   }
   const size_t count = places.size();
   if (count == 1) return Cat(message, "\n  the row at fault is ", places[0]);

@@ -16,11 +16,19 @@ class NanReplay final : private StepObserver {
   std::optional<std::string> FindCause(Stepper& stepper, const StepError& error, uint64_t runs);
 
  private:
+  // The first of a kind.
+  struct Finding {
+    // The earliest of any rank.
+    std::string OfAllRanks() const;
+
+    int64_t step = 0;
+    std::string message;
+  };
+
   void Before(const Step& step, Frame& frame) override;
   void After(const Step& step, Frame& frame) override;
-  bool IsFinite(const Use& use, Frame& frame) const;
   std::vector<float> LargestOfEachRow(const Use& use, const Frame& frame) const;
-  std::string Blame(const Step& step, const Use& output, Frame& frame) const;
+  std::string Blame(const Step& step, const Use& output, Frame& frame, bool squared) const;
 
   const Program& program_;
   Executor& original_;
@@ -29,8 +37,9 @@ class NanReplay final : private StepObserver {
 
   const Batch* batch_ = nullptr;
   std::vector<std::pair<const Step*, Frame*>> running_;
-  int64_t sound_steps_ = 0;  // of block 0
-  std::string cause_;
+  int64_t steps_ = 0;  // of block 0
+  Finding not_finite_;
+  Finding too_large_;  // to be squared, as an optimizer may square the gradient that comes of it
 };
 
 }  // namespace oarlock

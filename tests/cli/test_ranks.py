@@ -109,7 +109,7 @@ def test_a_program_with_paddles_own_all_reduce_ops_gives_the_same(ranks, job, tm
 
     def with_reduce(match):
         slots = f'inputs {{ parameter: "X" arguments: {match[1]} }} outputs {{ parameter: "Out" arguments: {match[1]} }}'
-                half = 'attrs { name: "scale" type: FLOAT f: 0.5 }'
+        half = 'attrs { name: "scale" type: FLOAT f: 0.5 }'
         return f'ops {{ type: "scale" {slots} {half} }} ops {{ type: "c_allreduce_sum" {slots} }} {match[0]}'
 
     (fleet / "main_program").write_text(re.sub(r'ops { type: "adam".*"Grad" arguments: ("(?!table)[^"]+")', with_reduce, text))

@@ -33,7 +33,7 @@ def lines_of(job, name="train.txt"):
 
 
 def poisoned(line):
-    """Its dense values are finite, but their products are not."""
+    """Its dense values are finite, but what comes of them is not."""
     words = line.split()
     return " ".join([*words[:3], "3.4e38", "-3.4e38", "3.4e38", "-3.4e38", *words[7:]]) + "\n"
 

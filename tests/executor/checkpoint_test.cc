@@ -15,7 +15,8 @@ class CheckpointTest : public testing::Test {
     scope.Local("ragged") = ragged;
     scope.Local("sparse") = SelectedRows{Tensor::FromVector<int64_t>({7, 2}),
                                          Tensor::FromVector<float>({0.5F, 1.5F}, {2, 1}), 9};
-    Manifest manifest{.variables = WriteVariables(folder_, {"ragged", "sparse"}, {}, scope)};
+    CheckpointManifest manifest{.variables =
+                                    WriteVariables(folder_, {"ragged", "sparse"}, {}, scope)};
     manifest.state.open = {.phase = 1, .taken = {3, 4}};
     manifest.state.files = {{"not UTF-8: \xff", 12}};
     WriteManifest(folder_, manifest);
@@ -26,7 +27,7 @@ class CheckpointTest : public testing::Test {
 };
 
 TEST_F(CheckpointTest, ReadsBackEveryKindOfVariableAndThePlace) {
-  const Manifest manifest = ParseManifest(ReadSoundManifest(folder_));
+  const CheckpointManifest manifest = ParseManifest(ReadSoundManifest(folder_));
   EXPECT_EQ(manifest.state.open.value_or(OpenPass()).taken, (std::vector<int64_t>{3, 4}));
   EXPECT_EQ(manifest.state.files.at(0).name, "not UTF-8: \xff");
   Scope scope;
