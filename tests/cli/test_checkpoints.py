@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from example_job import Sizes, write
-from training import OARLOCK, ROOT, checkpoints, kill_at_random, lines_of, newest, saved, start, wait_for
+from training import OARLOCK, ROOT, checkpoints, kill_at_random, lines_of, newest, saved, start, wait_for, with_dense_through
 
 KILLS = int(os.environ.get("OARLOCK_KILLS", "3"))
 FROZEN = ROOT / "tests/cli/frozen/checkpoint_v1"
@@ -17,9 +17,9 @@ def words_for(job, *words):
     return ["train", job, "--data", job / "train.txt", "--threads", 1, *words]
 
 
-def stop_in_mid_pass(oarlock, job, tmp_path, *words):
-    """Leaves the checkpoint of step 10 as the newest in c."""
-    oarlock(*words, "--checkpoint", "c", "--checkpoint_every", 10, "--checkpoint_keep", 100)
+def stop_after(steps, oarlock, tmp_path, *words):
+    """Leaves the checkpoint of that step as the newest in c."""
+    oarlock(*words, "--checkpoint", "c", "--checkpoint_every", steps, "--checkpoint_keep", 100)
     for later in checkpoints(tmp_path / "c")[1:]:
         shutil.rmtree(later)
 
@@ -47,19 +47,10 @@ def test_a_run_killed_at_random_ends_with_the_same_bits(oarlock, job, tmp_path, 
 
 
 def test_random_ops_and_a_second_phase_resume_too(oarlock, job, tmp_path):
-    noisy = shutil.copytree(job, tmp_path / "noisy")
-    text = (noisy / "main_program").read_text()
-    read = text.index("ops {")
-    dropout = (
-        'ops { type: "dropout" inputs { parameter: "X" arguments: "dense" }'
-        ' outputs { parameter: "Out" arguments: "dense" } }\n'
-    )
-    (noisy / "main_program").write_text(text[:read] + dropout + text[read:])
+    noisy = with_dense_through("dropout", job, tmp_path / "noisy")
     words = words_for(noisy, "--update", noisy, "--epochs", 2)
     whole = oarlock(*words, "--save", "whole").stdout
-    oarlock(*words, "--checkpoint", "c", "--checkpoint_every", 30, "--checkpoint_keep", 9)
-    for later in checkpoints(tmp_path / "c")[1:]:
-        shutil.rmtree(later)
+    stop_after(30, oarlock, tmp_path, *words)
     done = oarlock(*words, "--checkpoint", "c", "--save", "resumed", "--report", "r.json")
     assert saved(tmp_path / "resumed") == saved(tmp_path / "whole")
     assert [line.partition("rows/s")[2] for line in done.stdout.splitlines()] == [
@@ -116,7 +107,7 @@ def test_day_two_goes_on_with_the_optimizers_state(oarlock, job, tmp_path, flags
 def test_other_data_settings_or_programs_are_refused_by_name(oarlock, job, tmp_path):
     copy = shutil.copytree(job, tmp_path / "copy")
     words = words_for(copy)
-    stop_in_mid_pass(oarlock, job, tmp_path, *words)
+    stop_after(10, oarlock, tmp_path, *words)
     words += ["--checkpoint", "c"]
     assert "batch_size was 128 and is now 64" in oarlock(*words, "--batch_size=64", status=1).stderr
     assert "shuffle was false" in oarlock(*words, "--shuffle", status=1).stderr

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 from example_job import Sizes, write
-from training import lines_of, poisoned, saved
+from training import lines_of, poisoned, saved, with_dense_through
 
 ROWS = int(os.environ.get("OARLOCK_POISON_ROWS", "3000"))
 
@@ -24,7 +24,7 @@ def test_a_poisoned_row_is_named_and_skipping_is_as_if_its_batch_never_came(oarl
     first = row - row % 128
     (tmp_path / "without").write_text("".join(lines[:first] + lines[first + 128 :]))
     (tmp_path / "with").write_text("".join([*lines[:row], poisoned(lines[row]), *lines[row + 1 :]]))
-    words = ["train", frail, *flags, "--data"]
+    words = ["train", frail, "--threads=1", *flags, "--data"]
     error = oarlock(*words, "with", "--save=p", status=1).stderr
     assert f"step {row // 128 + 1}: " in error and " of block 0): output " in error
     assert f"the row at fault is with:{row + 1}\n" in error
@@ -43,7 +43,10 @@ def test_a_run_that_has_diverged_fails_even_when_skipping(oarlock, frail, tmp_pa
     lines = lines_of(frail)[:300]
     text = "".join(poisoned(line) if index in bad else line for index, line in enumerate(lines))
     (tmp_path / "rows").write_text(text)
-    assert message in oarlock("train", frail, "--data=rows", "--batch_size=1", "--on_nan=skip", status=1).stderr
+    squaring = with_dense_through("square", frail, tmp_path / "job")
+    words = ["--data=rows", "--batch_size=1", "--on_nan=skip", "--threads=1"]
+    error = oarlock("train", squaring, *words, status=1).stderr
+    assert message in error and 'square (op 1 of block 0): output Out "dense" is Inf' in error
 
 
 def test_skipping_does_not_hide_other_faults(oarlock, job, tmp_path):

@@ -1,6 +1,7 @@
 """What the tests of checkpoints, NaN and ranks share."""
 
 import math
+import shutil
 import signal
 import subprocess
 import time
@@ -36,6 +37,15 @@ def poisoned(line):
     """Its dense values are finite, but what comes of them is not."""
     words = line.split()
     return " ".join([*words[:3], "3.4e38", "-3.4e38", "3.4e38", "-3.4e38", *words[7:]]) + "\n"
+
+
+def with_dense_through(kind, job, folder):
+    """A copy of the job that first passes its dense values through an op."""
+    shutil.copytree(job, folder)
+    slots = 'inputs { parameter: "X" arguments: "dense" } outputs { parameter: "Out" arguments: "dense" }'
+    text = (job / "main_program").read_text()
+    (folder / "main_program").write_text(text.replace("ops {", f'ops {{ type: "{kind}" {slots} }} ops {{', 1))
+    return folder
 
 
 def checkpoints(folder):
