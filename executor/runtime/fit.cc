@@ -22,6 +22,12 @@ double Now() {
   return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
 }
 
+std::string Describe(const Dataset& data) {
+  const Names& files = data.spec().files;
+  return files.empty() ? "the data"
+                       : Cat("the data in ", files[0], files.size() > 1 ? ", ..." : "");
+}
+
 void RequireValid(const FitOptions& options) {
   Require(options.epochs > 0, "the number of epochs must be positive");
   Require(options.checkpoint_keep > 0 && options.log_every > 0,
@@ -125,6 +131,8 @@ class Fitter {
     if (!saved) return;
     state_ = *std::move(saved);
     Within(options_.checkpoint.string(), [&] { FindPlace(state_, data_.spec(), passes_); });
+    // Passes that have come since are trained on, even if earlier runs had more epochs.
+    if (!state_.open && state_.pass > 0) state_.epoch = std::min(state_.epoch, options_.epochs - 1);
     result_.resumed_at = state_.step();
     LOG(INFO) << "resuming from " << options_.checkpoint.string() << " after step " << state_.step()
               << (state_.epoch >= options_.epochs ? "; all epochs over these files are done" : "");
@@ -154,7 +162,7 @@ class Fitter {
     const int64_t used = result_.rows.used;
 
     Timed([&] { data_.ForEachPass([&](Dataset& pass) { RunPass(pass); }, state_.pass); });
-    Require(state_.rows.used > 0, "the data holds no rows to train on");
+    Require(state_.rows.used > 0, Describe(data_), " holds no rows to train on");
     EpochSummary epoch{.epoch = state_.epoch + 1, .rows = state_.rows};
     epoch.rows_per_second =
         static_cast<double>(result_.rows.used - used) / (result_.seconds - seconds);
@@ -167,7 +175,8 @@ class Fitter {
     bool best = false;
     if (options_.eval != nullptr) {
       epoch.evaluation = trainer_.Evaluate(*options_.eval, evaluation_);
-      Require(epoch.evaluation->rows.used > 0, "the data to evaluate holds no rows");
+      Require(epoch.evaluation->rows.used > 0, Describe(*options_.eval),
+              " holds no rows to evaluate");
       Plot("eval/", epoch.evaluation->scores);
       best = stopping_ && stopping_->Judge(epoch.evaluation->scores, checkpoints_->next(), state_);
     }
