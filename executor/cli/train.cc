@@ -192,6 +192,10 @@ void Train(Invocation& invocation) {
   Trainer trainer(std::move(job), desc, invocation.options, TableOptionsFromFlags());
   if (!FLAGS_update.empty()) trainer.AddUpdatePhase(Job::Load(FLAGS_update));
   if (!FLAGS_save.empty()) trainer.tables().RequireSaveFolder(trainer.program(), FLAGS_save);
+  if (!FLAGS_export_passes.empty() && FLAGS_export_fetch.empty()) {
+    RequireUsage(!trainer.program().FetchNames().empty() || trainer.PrepareEvaluation()[0] == "auc",
+                 "the job has no auc op, so --export_passes needs --export_fetch");
+  }
   if (!FLAGS_params.empty()) LoadOver(trainer);
   WithRejectedRows(data_options, [&](const DataOptions& options) {
     Dataset data(trainer.desc(), DataFiles(FLAGS_data), options);

@@ -7,7 +7,18 @@ import subprocess
 
 import pytest
 from example_job import Sizes, write
-from training import OARLOCK, ROOT, checkpoints, kill_at_random, lines_of, newest, saved, start, wait_for, with_dense_through
+from training import (
+    OARLOCK,
+    ROOT,
+    checkpoints,
+    kill_at_random,
+    lines_of,
+    newest,
+    saved,
+    start,
+    wait_for,
+    with_dense_through,
+)
 
 KILLS = int(os.environ.get("OARLOCK_KILLS", "3"))
 FROZEN = ROOT / "tests/cli/frozen/checkpoint_v1"

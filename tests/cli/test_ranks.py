@@ -10,7 +10,19 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from training import MPIRUN, OARLOCK, ROOT, checkpoints, lines_of, newest, poisoned, saved, start, values, wait_for
+from training import (
+    MPIRUN,
+    OARLOCK,
+    ROOT,
+    checkpoints,
+    lines_of,
+    newest,
+    poisoned,
+    saved,
+    start,
+    values,
+    wait_for,
+)
 
 pytestmark = pytest.mark.skipif(not (ROOT / "build/liboarlock_mpi.so").exists(), reason="no MPI module")
 
@@ -19,7 +31,9 @@ pytestmark = pytest.mark.skipif(not (ROOT / "build/liboarlock_mpi.so").exists(),
 def ranks(tmp_path):
     def run(count, *words, status=0):
         command = [*MPIRUN, "-n", count, OARLOCK, "train", *words, "--distributed", "--report=r.json"]
-        done = subprocess.run(list(map(str, command)), cwd=tmp_path, capture_output=True, text=True, timeout=120)
+        done = subprocess.run(
+            list(map(str, command)), cwd=tmp_path, capture_output=True, text=True, timeout=120
+        )
         assert done.returncode == status, done.stderr
         done.report = json.loads((tmp_path / "r.json").read_text()) if status == 0 else None
         return done
@@ -100,7 +114,9 @@ def test_ranks_in_separate_network_namespaces_match_too(oarlock, job, tmp_path, 
     error = process.communicate(timeout=120)[1]
     assert process.returncode == 0, error
     losses, _ = train_on_global_batches(oarlock, tmp_path, job, shards, 64, "--fetch=loss", *flags)
-    assert json.loads((tmp_path / "many.json").read_text())["fetched"]["loss"] == pytest.approx(losses, rel=1e-5)
+    assert json.loads((tmp_path / "many.json").read_text())["fetched"]["loss"] == pytest.approx(
+        losses, rel=1e-5
+    )
 
 
 def test_a_program_with_paddles_own_all_reduce_ops_gives_the_same(ranks, job, tmp_path):
@@ -112,7 +128,9 @@ def test_a_program_with_paddles_own_all_reduce_ops_gives_the_same(ranks, job, tm
         half = 'attrs { name: "scale" type: FLOAT f: 0.5 }'
         return f'ops {{ type: "scale" {slots} {half} }} ops {{ type: "c_allreduce_sum" {slots} }} {match[0]}'
 
-    (fleet / "main_program").write_text(re.sub(r'ops { type: "adam".*"Grad" arguments: ("(?!table)[^"]+")', with_reduce, text))
+    (fleet / "main_program").write_text(
+        re.sub(r'ops { type: "adam".*"Grad" arguments: ("(?!table)[^"]+")', with_reduce, text)
+    )
     write_shards(tmp_path, lines_of(job), [300, 200])
     plain = ranks(2, job, "--data=shards", "--save=a").report
     assert ranks(2, fleet, "--data=shards", "--save=b").report["bytes_sent"] < 1.01 * plain["bytes_sent"]
@@ -147,7 +165,9 @@ def test_the_bytes_of_a_step_are_those_of_the_model_in_the_docs(ranks, job, tmp_
 
 
 def dumped(folder):
-    return {path.name: [line.split("\t") for line in path.read_text().splitlines()] for path in folder.glob("d*")}
+    return {
+        path.name: [line.split("\t") for line in path.read_text().splitlines()] for path in folder.glob("d*")
+    }
 
 
 @pytest.mark.parametrize("by", ["random", "user"])

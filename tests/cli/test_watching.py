@@ -61,7 +61,14 @@ def test_scores_are_those_of_scikit_learn(oarlock, job, tmp_path):
     (tmp_path / "rows").write_text("".join(lines_of(job, "eval.txt") + lines_of(job, "eval.txt")[:99]))
     words = ["--data", job / "train.txt", "--feed_desc=desc", "--eval=rows", "--save=p", "--report", "r.json"]
     scores = oarlock("train", job, *words).report["eval"][0]
-    oarlock("run", job / "test_program", "--params=p", "--data=rows", "--fetch=chances,label,slot0", "--output=o.npz")
+    oarlock(
+        "run",
+        job / "test_program",
+        "--params=p",
+        "--data=rows",
+        "--fetch=chances,label,slot0",
+        "--output=o.npz",
+    )
     out = np.load(tmp_path / "o.npz")
     chance, click = out["chances"][:, 1].astype(float), out["label"][:, 0]
     user = out["slot0"][out["slot0.lod0"][:-1], 0]
