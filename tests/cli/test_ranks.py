@@ -124,7 +124,8 @@ def test_a_program_with_paddles_own_all_reduce_ops_gives_the_same(ranks, job, tm
     text = (job / "main_program").read_text()
 
     def with_reduce(match):
-        slots = f'inputs {{ parameter: "X" arguments: {match[1]} }} outputs {{ parameter: "Out" arguments: {match[1]} }}'
+        slots = f'inputs {{ parameter: "X" arguments: {match[1]} }} '
+        slots += f'outputs {{ parameter: "Out" arguments: {match[1]} }}'
         half = 'attrs { name: "scale" type: FLOAT f: 0.5 }'
         return f'ops {{ type: "scale" {slots} {half} }} ops {{ type: "c_allreduce_sum" {slots} }} {match[0]}'
 
