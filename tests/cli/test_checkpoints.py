@@ -11,6 +11,7 @@ from training import (
     OARLOCK,
     ROOT,
     checkpoints,
+    edited,
     kill_at_random,
     lines_of,
     newest,
@@ -127,8 +128,8 @@ def test_other_data_settings_or_programs_are_refused_by_name(oarlock, job, tmp_p
     lines = lines_of(job)
     (copy / "train.txt").write_text("".join([lines[1], lines[0], *lines[2:]]))
     assert "train.txt has changed" in oarlock(*words, status=1).stderr
-    (copy / "main_program").write_text((job / "main_program").read_text().replace('"relu', '"tanh'))
-    assert "another program" in oarlock(*words, status=1).stderr
+    other = edited(job, tmp_path / "other", lambda text: text.replace('"relu', '"tanh'))
+    assert "another program" in oarlock(*words_for(other, "--checkpoint=c"), status=1).stderr
     assert oarlock(*words_for(job, "--checkpoint", "c", "--report", "r.json")).report["steps"] == 14
 
 
@@ -163,10 +164,10 @@ def test_a_full_disk_or_bad_weights_leave_the_last_one_whole(oarlock, job, tmp_p
     assert sorted(path.name for path in (tmp_path / "c").iterdir()) == [".lock", "checkpoint-00000001"]
     assert saved(checkpoints(tmp_path / "c")[0]) == before
     oarlock(*words, "--save", "p")
-    table = tmp_path / "p/table.moment2"
+    table = next(tmp_path.glob("p/table*[mM]oment2*"))
     table.write_bytes(table.read_bytes()[:-4] + b"\x00\x00\x80\x7f")
     error = oarlock(*words_for(job, "--params=p", "--checkpoint=d"), status=1).stderr
-    assert '"table.moment2" is Inf' in error and not checkpoints(tmp_path / "d")
+    assert f'"{table.name}" is Inf' in error and not checkpoints(tmp_path / "d")
 
 
 def test_a_checkpoint_of_version_1_still_resumes(oarlock, tmp_path):

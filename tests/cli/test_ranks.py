@@ -15,6 +15,8 @@ from training import (
     OARLOCK,
     ROOT,
     checkpoints,
+    edited,
+    in_place,
     lines_of,
     newest,
     poisoned,
@@ -120,18 +122,16 @@ def test_ranks_in_separate_network_namespaces_match_too(oarlock, job, tmp_path, 
 
 
 def test_a_program_with_paddles_own_all_reduce_ops_gives_the_same(ranks, job, tmp_path):
-    fleet = shutil.copytree(job, tmp_path / "fleet")
-    text = (job / "main_program").read_text()
+    def with_reduces(text):
+        ops = re.split(r"(?=ops {)", text)
+        for index, op in enumerate(ops):
+            if match := re.search(r'"Grad"\s+arguments: "(?!table)(.+?)"', op):
+                half = in_place("scale", match[1], 'attrs { name: "scale" type: FLOAT f: 0.5 }')
+                ops[index] = half + in_place("c_allreduce_sum", match[1]) + op
+        return "".join(ops)
 
-    def with_reduce(match):
-        slots = f'inputs {{ parameter: "X" arguments: {match[1]} }} '
-        slots += f'outputs {{ parameter: "Out" arguments: {match[1]} }}'
-        half = 'attrs { name: "scale" type: FLOAT f: 0.5 }'
-        return f'ops {{ type: "scale" {slots} {half} }} ops {{ type: "c_allreduce_sum" {slots} }} {match[0]}'
-
-    (fleet / "main_program").write_text(
-        re.sub(r'ops { type: "adam".*"Grad" arguments: ("(?!table)[^"]+")', with_reduce, text)
-    )
+    fleet = edited(job, tmp_path / "fleet", with_reduces)
+    assert (fleet / "main_program").read_text().count("c_allreduce_sum") == 6
     write_shards(tmp_path, lines_of(job), [300, 200])
     plain = ranks(2, job, "--data=shards", "--save=a").report
     assert ranks(2, fleet, "--data=shards", "--save=b").report["bytes_sent"] < 1.01 * plain["bytes_sent"]

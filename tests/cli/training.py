@@ -39,13 +39,23 @@ def poisoned(line):
     return " ".join([*words[:3], "3.4e38", "-3.4e38", "3.4e38", "-3.4e38", *words[7:]]) + "\n"
 
 
-def with_dense_through(kind, job, folder):
-    """A copy of the job that first passes its dense values through an op."""
+def edited(job, folder, edit):
+    """A copy of the job, whose main program is what `edit` makes of its text."""
     shutil.copytree(job, folder)
-    slots = 'inputs { parameter: "X" arguments: "dense" } outputs { parameter: "Out" arguments: "dense" }'
-    text = (job / "main_program").read_text()
-    (folder / "main_program").write_text(text.replace("ops {", f'ops {{ type: "{kind}" {slots} }} ops {{', 1))
+    main = folder / "main_program"
+    subprocess.run([OARLOCK, "convert", job / "main_program", "--layout=text", "--output", main], check=True)
+    main.write_text(edit(main.read_text()))
     return folder
+
+
+def in_place(kind, name, attrs=""):
+    slots = f'inputs {{ parameter: "X" arguments: "{name}" }} '
+    slots += f'outputs {{ parameter: "Out" arguments: "{name}" }}'
+    return f'ops {{ type: "{kind}" {slots} {attrs} }} '
+
+
+def with_dense_through(kind, job, folder):
+    return edited(job, folder, lambda text: text.replace("ops {", in_place(kind, "dense") + "ops {", 1))
 
 
 def checkpoints(folder):
