@@ -93,7 +93,10 @@ add_custom_target(oarlock_messages DEPENDS generated/proto/framework.pb.h genera
 include(cmake/OarlockOps.cmake)
 include(cmake/install.cmake)
 include(cmake/serving.cmake)
-include(cmake/mpi-module.cmake)
+# The MPI module belongs with the cluster's own Open MPI, so a wheel leaves it out.
+if(NOT SKBUILD)
+  include(cmake/mpi-module.cmake)
+endif()
 if(OARLOCK_CUDA)
   include(cmake/cuda-module.cmake)
 endif()

@@ -12,16 +12,36 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import torch
 
 ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python_tools"))
-from example_job import Sizes, write  # noqa: E402
-from program_text import ProgramText  # noqa: E402
-
 CHANNELS, SIDE, DEPTH = 64, 56, 8
+SIZES = {
+    "slots": 26,
+    "most_ids": 1,
+    "dense": 13,
+    "table_rows": 1_000_000,
+    "width": 9,
+    "hidden": 400,
+    "layers": 3,
+}
+
+CONVOLUTIONS = f"""
+import sys, oarlock as ol
+with ol.Model() as model:
+    x = ol.input("x", [{CHANNELS}, {SIDE}, {SIDE}])
+    for _ in range({DEPTH}):
+        x = ol.layers.conv2d(x, {CHANNELS}, 3, "relu", padding=1, init=0.001, bias=False)
+model.export(sys.argv[1], ol.ops.pool2d(x, pooling_type="avg", global_pooling=True))
+"""
+
+
+def with_package(*words: str | Path) -> None:
+    """The checkout's package is built for the Python in .deps, and PyTorch is in this one."""
+    subprocess.run([ROOT / ".deps/build/bin/python", *words], cwd=ROOT / "python_tools", check=True)
 
 
 def passes(*command: str | Path) -> bool:
@@ -58,12 +78,11 @@ def compare(title: str, ours: float, theirs: float) -> None:
 
 def time_training(build: Path, scratch: Path, batch: int) -> None:
     """PyTorch gets its batches parsed and on the GPU, and keeps no AUC. Oarlock reads text."""
-    sizes = Sizes(
-        26, 1, 13, table_rows=1_000_000, width=9, hidden=400, layers=3, batch=batch, rows=204_800, eval_rows=0
-    )
+    sizes = SimpleNamespace(**SIZES)
     job = scratch / "job"
     if not job.exists():
-        write(job, sizes)
+        flags = [f"--{name}={size}" for name, size in SIZES.items()]
+        with_package("example_job.py", job, *flags, "--rows=204800", "--eval_rows=0")
     ours = oarlock_rate(
         build, scratch, "train", job, "--data", job / "train.txt", "--epochs", "5", "--batch_size", str(batch)
     )
@@ -93,18 +112,10 @@ def time_training(build: Path, scratch: Path, batch: int) -> None:
 
 def time_convolutions(build: Path, scratch: Path, batch: int) -> None:
     """Both take the images from the host, and bring the answer back."""
-    program = ProgramText()
-    x = program.var("x", [-1, CHANNELS, SIDE, SIDE])
-    program.op("fill_constant", {}, {"Out": "w"}, shape=[CHANNELS, CHANNELS, 3, 3], value=0.001)
-    for layer in range(DEPTH):
-        program.op("conv2d", {"Input": x, "Filter": "w"}, {"Output": f"conv{layer}"}, paddings=[1, 1])
-        program.op("relu", {"X": f"conv{layer}"}, {"Out": (x := f"relu{layer}")})
-    program.op("pool2d", {"X": x}, {"Out": "y"}, pooling_type="avg", global_pooling=True, ksize=[1, 1])
+    with_package("-c", CONVOLUTIONS, scratch / "model")
     images = np.random.default_rng(0).random((batch, CHANNELS, SIDE, SIDE), np.float32)
     np.savez(scratch / "in.npz", x=images)
-    ours = oarlock_rate(
-        build, scratch, "bench", program.save(scratch / "model"), "--feed", scratch / "in.npz", "--fetch", "y"
-    )
+    ours = oarlock_rate(build, scratch, "bench", scratch / "model", "--feed", scratch / "in.npz")
     weights = torch.full((CHANNELS, CHANNELS, 3, 3), 0.001).cuda()
 
     def step(_: int) -> object:

@@ -7,11 +7,10 @@ each node of a batch to tell its partner on the walk from the partners of the ot
 from __future__ import annotations
 
 import argparse
-import copy
 from pathlib import Path
 
 import numpy as np
-from example_job import BACKWARD, LOSS, OPTIMIZE, Job, grad
+import oarlock as ol
 
 USERS, ITEMS, COMMUNITIES = 600, 400, 4
 EDGES_PER_USER, SHARE_INSIDE = 10, 0.8
@@ -43,55 +42,17 @@ def write_edges(path: Path) -> None:
     np.savetxt(path, np.stack([users, items, random.integers(1, 4, users.size)], 1), "%d", "\t")
 
 
-def add_net(job: Job) -> None:
-    table = job.parameter("table", [USERS + ITEMS, WIDTH], 0.1)
-    job.main.var(grad(table), job.parameters[table], sparse=True)
-    pairs = job.main.var("pairs", [-1, 2], "INT64")
-    both = job.layer(
-        "lookup_table_v2", {"W": table, "Ids": pairs}, "both", {"W": grad(table)}, is_sparse=True
-    )
-    job.main.op("unstack", {"X": both}, {"Y": ["embedding", "partner"]}, axis=1, num=2)
-    job.gradient_ops.append(
-        ("stack", {"X": [grad("embedding"), grad("partner")]}, {"Y": grad(both)}, {"axis": 1})
-    )
-
-
-def add_loss(job: Job) -> None:
-    sides = {"X": "embedding", "Y": "partner"}
-    scores = job.layer(
-        "matmul_v2", sides, "scores", {slot: grad(name) for slot, name in sides.items()}, trans_y=True
-    )
-    # Row i's partner is in column i. `show` is all ones, so summing it counts the rows.
-    show, ones, label = (
-        job.main.var(name, [-1, width], "INT64") for name, width in (("show", 2), ("ones", 1), ("label", 1))
-    )
-    job.main.op("slice", {"Input": show}, {"Out": ones}, axes=[1], starts=[0], ends=[1])
-    job.main.op("cumsum", {"X": ones}, {"Out": label}, axis=0, exclusive=True)
-    chances = job.layer("softmax", {"X": scores}, "chances", {"X": grad(scores)})
-    losses = job.layer(
-        "cross_entropy", {"X": chances, "Label": label}, "losses", {"X": grad(chances)}, slot="Y"
-    )
-    job.layer("mean", {"X": losses}, job.main.var("loss", [1]), {"X": grad(losses)}, op_role=LOSS)
-
-
-def add_training(job: Job) -> None:
-    seed = job.main.var(grad("loss"), [1])
-    job.main.op("fill_constant", {}, {"Out": seed}, shape=[1], value=1.0, op_role=LOSS | BACKWARD)
-    for kind, inputs, outputs, attrs in reversed(job.gradient_ops):
-        job.main.op(kind, inputs, outputs, **{**attrs, "op_role": BACKWARD})
-    inputs = {"Param": "table", "Grad": grad("table"), "LearningRate": job.state("learning_rate", [1], 5.0)}
-    job.main.op("sgd", inputs, {"ParamOut": "table"}, op_role=OPTIMIZE)
-
-
 def write(folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    job = Job()
-    add_net(job)
-    copy.deepcopy(job.main).save(folder / "embed_program")
-    add_loss(job)
-    add_training(job)
-    job.main.save(folder / "main_program")
-    job.startup.save(folder / "startup_program")
+    with ol.Model() as model:
+        pairs, show = ol.input("pairs", 2, "int64"), ol.input("show", 2, "int64")
+        both = ol.layers.embedding(pairs, USERS + ITEMS, WIDTH, name="table", init=ol.init.uniform(-0.1, 0.1))
+        embedding, partner = ol.ops.unstack(both, axis=1)
+        scores = ol.ops.matmul_v2(embedding.named("embedding"), partner, trans_y=True)
+        # Row i's partner is in column i. `show` is all ones, so summing it counts the rows.
+        label = ol.ops.cumsum(show[:, :1], axis=0, exclusive=True)
+        model.minimize(ol.losses.cross_entropy(scores, label).named("loss"), ol.optim.SGD(5.0))
+    model.save(folder, params=False)
+    model.program.save(folder / "embed_program")
     for name, training in (("data_feed", "true"), ("nodes", "false")):
         (folder / f"{name}.prototxt").write_text(DESCRIPTOR.replace("TRAINING", training))
     write_edges(folder / "user2item.txt")

@@ -15,7 +15,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from example_job import BACKWARD, LOSS, OPTIMIZE, Job, grad
+import oarlock as ol
+from oarlock import layers, ops
 
 SLOTS = ("user", "ad")
 IDS, RANKS, CMATCH = 200, 3, 222
@@ -34,88 +35,31 @@ multi_slot_desc {
 """
 
 
-def add_slots(job: Job, label: str) -> str:
+def slot_features(label: ol.Var) -> ol.Var:
     """The tables descend at a rate of 1, so a "gradient" of -[1, click] counts a show and its click."""
-    job.main.op("cast", {"X": label}, {"Out": "click"}, out_dtype=5)
-    job.main.op("scale", {"X": "click"}, {"Out": "show"}, scale=0.0, bias=1.0)
-    job.main.op("concat", {"X": ["show", "click"]}, {"Out": "counts"}, axis=1)
-    job.main.op("scale", {"X": "counts"}, {"Out": "increments"}, scale=-1.0)
+    click = label.astype("float32")
+    increments = -layers.concat([click * 0 + 1, click])
     parts = []
     for slot in SLOTS:
-        table = job.state(f"{slot}.table", [IDS + 1, WIDTH], spread=0.1)
-        job.main.var(grad(table), [IDS + 1, WIDTH], sparse=True)
-        ids = job.main.var(slot, [-1, 1], "INT64", lod=1)
-        x = job.layer(
-            "lookup_table", {"W": table, "Ids": ids}, f"{slot}.rows", {"W": grad(table)}, is_sparse=True
-        )
-        x = job.layer("sequence_pool", {"X": x}, f"{slot}.sum", {"X": grad(x)}, pooltype="SUM")
-        parts.append(job.layer("cvm", {"X": x, "CVM": "increments"}, f"{slot}.cvm", {"X": grad(x)}, slot="Y"))
-    return job.layer("concat", {"X": parts}, "joined", {"X": [grad(part) for part in parts]}, axis=1)
+        ids = ol.input(slot, dtype="int64", ragged=True)
+        rows = layers.embedding(ids, IDS + 1, WIDTH, name=f"{slot}.table", init=ol.init.uniform(-0.1, 0.1))
+        parts.append(ops.cvm(layers.sequence_pool(rows), increments))
+    return layers.concat(parts)
 
 
-def add_data_norm(job: Job, x: str) -> tuple[str, list[str]]:
-    """Returns the result, and the statistics."""
-    start = {"BatchSize": 100.0, "BatchSum": 0.0, "BatchSquareSum": 100.0}
-    inputs = {"X": x} | {slot: job.state(f"norm.{slot}", [FEATURES], value) for slot, value in start.items()}
-    saved = {slot: job.main.var(f"norm.{slot}", [FEATURES]) for slot in ("Means", "Scales")}
-    job.main.op("data_norm", inputs, {"Y": "features", **saved})
-    grads = {grad(slot): grad(name) for slot, name in inputs.items()}
-    job.gradient_ops.append(("data_norm_grad", {**inputs, **saved, grad("Y"): grad("features")}, grads, {}))
-    return "features", [inputs[slot] for slot in start]
-
-
-def add_page_context(job: Job, x: str) -> str:
-    """Puts what an ad's page says beside its own features."""
-    direct, attended = f"{grad(x)}@direct", f"{grad(x)}@attended"
-    job.gradient_ops.append(("sum", {"X": [direct, attended]}, {"Out": grad(x)}, {}))
-    weights = job.parameter("rank.w", [RANKS * RANKS * FEATURES, CONTEXT], 0.1)
-    offsets = job.main.var("rank_offset", [-1, 2 * RANKS + 1], "INT32")
-    inputs = {"X": x, "RankOffset": offsets, "RankParam": weights}
-    context = job.layer(
-        "rank_attention", inputs, "context", {"X": attended, "RankParam": grad(weights)}, MaxRank=RANKS
-    )
-    return job.layer("concat", {"X": [x, context]}, "both", {"X": [direct, grad(context)]}, axis=1)
-
-
-def add_updates(job: Job, statistics: list[str]) -> None:
-    main = job.main
-    main.op(
-        "fill_constant",
-        {},
-        {"Out": main.var(grad("loss"), [1])},
-        shape=[1],
-        value=1.0,
-        op_role=LOSS | BACKWARD,
-    )
-    for kind, inputs, outputs, attrs in reversed(job.gradient_ops):
-        main.op(kind, inputs, outputs, **{**attrs, "op_role": BACKWARD})
-    one, rate = job.state("table_rate", [1], 1.0), job.state("learning_rate", [1], 0.03)
-    for table in (f"{slot}.table" for slot in SLOTS):
-        main.op(
-            "sgd",
-            {"Param": table, "Grad": grad(table), "LearningRate": one},
-            {"ParamOut": table},
-            op_role=OPTIMIZE,
-        )
-    for name, dims in job.parameters.items():
-        kept = {"Param": name, "Moment": job.state(f"{name}.moment", dims)}
-        updated = {f"{slot}Out": variable for slot, variable in kept.items()}
-        main.op("adagrad", {**kept, "Grad": grad(name), "LearningRate": rate}, updated, op_role=OPTIMIZE)
-    for name in statistics:
-        main.op("scale", {"X": name}, {"Out": f"{name}.faded"}, scale=0.99, op_role=OPTIMIZE)
-        main.op("sum", {"X": [f"{name}.faded", grad(name)]}, {"Out": name}, op_role=OPTIMIZE)
-
-
-def build() -> Job:
-    job = Job()
-    label = job.main.var("label", [-1, 1], "INT64")
-    x, statistics = add_data_norm(job, add_slots(job, label))
-    x = job.dense("hidden", add_page_context(job, x), FEATURES + CONTEXT, HIDDEN, "relu")
-    x = job.dense("chances", x, HIDDEN, 2, "softmax")
-    x = job.layer("cross_entropy", {"X": x, "Label": label}, "losses", {"X": grad(x)}, slot="Y")
-    job.layer("mean", {"X": x}, job.main.var("loss", [1]), {"X": grad(x)}, op_role=LOSS)
-    add_updates(job, statistics)
-    return job
+def build() -> ol.Model:
+    with ol.Model() as model:
+        label = ol.input("label", dtype="int64")
+        features = layers.data_norm(slot_features(label), prior_rows=100)
+        offsets = ol.input("rank_offset", 2 * RANKS + 1, "int32")
+        weights = ol.parameter("rank.w", [RANKS * RANKS * FEATURES, CONTEXT], ol.init.uniform(-0.1, 0.1))
+        context = ops.rank_attention(features, offsets, weights, MaxRank=RANKS)
+        logits = layers.fc(layers.fc([features, context], HIDDEN, "relu"), 2)
+        ops.softmax(logits, name="chances")
+        loss = ol.losses.cross_entropy(logits, label).named("loss")
+    tables = ol.optim.SGD(1.0, parameters=[f"{slot}.table" for slot in SLOTS])
+    model.minimize(loss, tables, ol.optim.Adagrad(0.03))
+    return model
 
 
 def log_lines(pages: int) -> Iterator[str]:
@@ -138,10 +82,7 @@ def main() -> None:
     parser.add_argument("--pages", type=int, default=40_000)
     arguments = parser.parse_args()
     folder: Path = arguments.folder
-    folder.mkdir(parents=True, exist_ok=True)
-    job = build()
-    job.main.save(folder / "main_program")
-    job.startup.save(folder / "startup_program")
+    build().save(folder, params=False)
     (folder / "data_feed.prototxt").write_text(DESCRIPTOR)
     (folder / "train.txt").write_text("".join(log_lines(arguments.pages)))
 

@@ -12,6 +12,9 @@ namespace {
 
 using NameSet = std::set<std::string>;
 
+constexpr char kStopHint[] =
+    "; mark its output stop_gradient (.detach() in Python) if none is needed";
+
 // Differentiates one block, walking its ops backwards. Each name has a list of partial gradients,
 // which are added up when the walk reaches the op that wrote it.
 class BlockGradient final : public GradientBuilder {
@@ -66,7 +69,7 @@ class BlockGradient final : public GradientBuilder {
   void EmitDefault() override {
     const OpDesc& forward = current().desc;
     const OpInfo* info = current().op->info().gradient;
-    Require(info != nullptr, "it has no gradient; mark its output stop_gradient if none is needed");
+    Require(info != nullptr, "it has no gradient", kStopHint);
     OpDesc op{info->type, {}, {}, forward.attrs};
     for (const SlotSpec& spec : current().op->schema().slots) {
       const Names& names = spec.is_output ? forward.Output(spec.name) : forward.Input(spec.name);
@@ -93,8 +96,9 @@ class BlockGradient final : public GradientBuilder {
     std::unique_ptr<OperatorBase> op;
     Names inputs;
     Names outputs;
-    NameSet wanted;                     // inputs that depend on a source
-    std::vector<OpDesc> before, after;  // copies of values that are overwritten later
+    NameSet wanted;                             // inputs that depend on a source
+    std::map<std::string, std::string> closed;  // the slots of outputs that take no gradient
+    std::vector<OpDesc> before, after;          // copies of values that are overwritten later
   };
 
   const Forward& current() const { return ops_[position_]; }
@@ -121,8 +125,8 @@ class BlockGradient final : public GradientBuilder {
       entry.desc = desc;
       if (desc.type == "feed" || desc.type == "fetch") continue;
       entry.op = Within(desc.type, [&] { return CreateOperator(desc, {&program_, forward_}); });
-      const bool declared =
-          entry.op->info().gradient != nullptr || entry.op->schema().gradient_maker;
+      // An op that marks no slot passes gradients through all of them, or fails if it has none.
+      const bool declared = std::ranges::any_of(entry.op->schema().slots, &SlotSpec::has_grad);
       for (const Use& use : entry.op->inputs()) {
         entry.inputs.push_back(use.variable);
         const bool carries =
@@ -133,9 +137,11 @@ class BlockGradient final : public GradientBuilder {
         if (use.variable.empty()) continue;
         entry.outputs.push_back(use.variable);
         writes_[use.variable].push_back(std::ssize(ops_) - 1);
-        if (!entry.wanted.empty() && (!declared || use.spec->has_grad) &&
-            CarriesGradient(use.variable)) {
+        // In a sub-block, every result gets a gradient, whether or not the loss needs it.
+        const bool closed = declared && !use.spec->has_grad;
+        if (!entry.wanted.empty() && (!closed || forward_ == 0) && CarriesGradient(use.variable)) {
           dependent.insert(use.variable);
+          if (closed) entry.closed[use.variable] = use.spec->name;
         } else if (!IsArray(use.variable)) {
           dependent.erase(use.variable);
         }
@@ -151,6 +157,9 @@ class BlockGradient final : public GradientBuilder {
       if (!IsArray(name)) partials_.erase(name);
     }
     if (arrived_.empty() || current().wanted.empty()) return;
+    for (const auto& [name, slot] : current().closed) {
+      Require(!arrived_.contains(name), "no gradient passes through its output ", slot, kStopHint);
+    }
     const Schema::GradientMaker& maker = current().op->schema().gradient_maker;
     maker ? maker(current().desc, *this) : EmitDefault();
   }
@@ -267,6 +276,16 @@ class BlockGradient final : public GradientBuilder {
   NameSet sparse_;
 };
 
+// A gradient block that outlived its op would be taken for the one that is about to be made.
+void ClearUnusedGradientBlocks(Program& program) {
+  std::set<int> used;
+  for (int index = 0; index < std::ssize(program.blocks); ++index) {
+    BlockDesc& block = program.blocks[index];
+    if (block.forward >= 0 && !used.contains(index)) block = {.parent = 0};
+    for (const OpDesc& op : block.ops) used.insert(op.sub_block());
+  }
+}
+
 // Floats that are stored, that gradients may reach, and that the forward pass does not write.
 Names Parameters(const Program& program) {
   const Names written = AnalyzeBlock(program, 0).writes;
@@ -288,6 +307,7 @@ std::vector<ParamGrad> AppendBackward(Program& program, const std::string& loss,
       "the loss ", Quoted(loss), " must be a float tensor of block 0");
   if (wrt.empty()) wrt = Parameters(program);
   Program changed = program;  // an error leaves the program as it was
+  ClearUnusedGradientBlocks(changed);
   BlockGradient gradient(changed, 0, 0);
   gradient.Append(
       {"fill_any_like", {{"X", {loss}}}, {{"Out", {GradName(loss)}}}, {{"value", 1.0F}}},

@@ -247,7 +247,7 @@ void BindPrograms(nb::module_& m) {
   m.def("op_types", [] {
     Names types;
     for (const auto& [type, info] : Registry::Get().ops()) {
-      if (info.forward == nullptr) types.push_back(type);
+      if (info.forward == nullptr && !type.ends_with("_grad")) types.push_back(type);
     }
     return types;
   });

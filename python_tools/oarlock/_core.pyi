@@ -141,6 +141,7 @@ class FeedDesc:
     slots: list[Slot]
     batch_size: int
     format: TextFormat
+    header: bool
     delimiter: str
     pipe_command: str
     parse_ins_id: bool

@@ -109,7 +109,7 @@ class Dataset:
             self._files = _core.expand_files([os.path.expanduser(path) for path in paths])
             self._format = format or _format_of(self._files)
         elif isinstance(source, Mapping) or hasattr(source, "__arrow_c_stream__"):
-            self._files, self._format = [type(source).__name__], "table"
+            self._files, self._format = [type(source).__name__], None
             self._source = (
                 source if hasattr(source, "__len__") else _core.Table.from_stream(source.__arrow_c_stream__())
             )
@@ -146,10 +146,12 @@ class Dataset:
             raise Error("without a model, a data set needs `slots`")
         desc = desc.copy()
         tabular = self._source is not None or self._format in ("csv", "parquet")
-        if self._format is not None:
-            desc.format = _core.TextFormat["table" if tabular else self._format]
+        if self._format in _core.TextFormat.__members__:
+            desc.format = _core.TextFormat[self._format]
+        elif self._format == "csv" or self._options.keys() & {"header", "delimiter"}:
+            desc.format = _core.TextFormat.table
         if self._format == "csv":
-            desc.delimiter = ","
+            desc.delimiter, desc.header = ",", True
         if tabular:
             desc.name = desc.pipe_command = ""
         for name in (name for name in _OF_LAYOUT if name in self._options):

@@ -4,8 +4,7 @@ import json
 import subprocess
 
 import pytest
-from example_job import BACKWARD, LOSS, OPTIMIZE, Job, grad
-from program_text import ProgramText
+from program_text import BACKWARD, LOSS, OPTIMIZE, Job, ProgramText, grad
 from test_tables import read_table, server_job
 from training import MPIRUN, OARLOCK, ROOT, values
 

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from example_job import BACKWARD, LOSS, Job, grad
-from program_text import ProgramText
+from program_text import BACKWARD, LOSS, Job, ProgramText, grad
 
 HASHED = ["--hashed_table", "table"]
 PUSHES = {

@@ -11,8 +11,8 @@ from oarlock import layers, ops, optim, schedules
 
 def test_every_op_is_a_function_with_its_docs(oarlock):
     listed = [line.split()[0] for line in oarlock("ops").stdout.splitlines() if "The gradient of" not in line]
-    assert dir(ops) == listed
-    for name in listed:
+    assert set(dir(ops)) == {name for name in listed if not name.endswith("_grad")}
+    for name in dir(ops):
         assert "name" in inspect.signature(getattr(ops, name)).parameters
     assert "pooltype = 'AVERAGE'" in ops.sequence_pool.__doc__
     with pytest.raises(AttributeError, match="did you mean sigmoid"):
@@ -124,6 +124,24 @@ def test_control_flow_has_values_and_gradients(device):
     model.minimize(loss, optim.SGD(0.1))
     assert [value.item() for value in model([1], fetch=[loss, "w@GRAD"])] == [16, 32]
     assert [value.item() for value in model([-1], fetch=[loss, "w@GRAD"])] == [8, 12]
+
+
+@pytest.mark.parametrize("layer", [lambda x: ops.sum([x, x]), ops.sequence_reverse])
+def test_gradients_pass_through_ops_whose_gradients_are_other_ops(layer):
+    with ol.Model() as model:
+        y = layer(ol.input("x", ragged=True) * ol.parameter("w", 1, 1.0))
+        model.minimize(y.sum(), optim.SGD(1))
+    value, gradient = model([[1, 2]], fetch=[y, "w@GRAD"])
+    assert gradient == value.values.sum()
+
+
+def test_a_gradient_is_never_dropped_in_silence():
+    with ol.Model() as model:
+        x = layers.fc(ol.input("x"), 2)
+        mean = layers.layer_norm(x).outputs["Mean"]
+        with pytest.raises(ol.Error, match="no gradient passes through its output Mean"):
+            model.minimize(x.sum() + mean.sum(), optim.SGD(1))
+        model.minimize(x.sum() + mean.detach().sum(), optim.SGD(1))
 
 
 def test_a_variable_cannot_leak_from_a_branch():

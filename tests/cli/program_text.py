@@ -1,4 +1,4 @@
-"""Writes a one-block ProgramDesc in protobuf's text form."""
+"""Writes one-block ProgramDescs as text, unchecked: broken ones, and those that only Paddle would make."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ Attribute = bool | int | float | str | list[int]
 Slots = Mapping[str, str | Sequence[str]]
 
 DTYPE_CODES = {"INT64": 3, "FP32": 5}
+BACKWARD, OPTIMIZE, LOSS = 1, 2, 256
 
 
 def _attribute(name: str, value: Attribute) -> str:
@@ -77,3 +78,42 @@ class ProgramText:
         lines = [f"vars {{ name: {json.dumps(name)} {rest} }}" for name, rest in self._vars.items()]
         path.write_text("blocks {\n  idx: 0\n  parent_idx: -1\n  " + "\n  ".join(lines + self._ops) + "\n}\n")
         return path
+
+
+def grad(name: str) -> str:
+    return f"{name}@GRAD"
+
+
+class Job:
+    """A main and a startup program. Each layer notes its gradient op."""
+
+    def __init__(self) -> None:
+        self.main, self.startup = ProgramText(), ProgramText()
+        self.parameters: dict[str, list[int]] = {}
+        self.gradient_ops: list[tuple[str, Slots, Slots, dict[str, Attribute]]] = []
+
+    def state(
+        self, name: str, dims: list[int], value: float = 0.0, dtype: str = "FP32", spread: float = 0.0
+    ) -> str:
+        for program in (self.main, self.startup):
+            program.var(name, dims, dtype, persistable=True)
+        code = DTYPE_CODES[dtype]
+        if spread:
+            self.startup.op(
+                "uniform_random", {}, {"Out": name}, shape=dims, dtype=code, min=-spread, max=spread
+            )
+        else:
+            self.startup.op("fill_constant", {}, {"Out": name}, shape=dims, dtype=code, value=value)
+        return name
+
+    def parameter(self, name: str, dims: list[int], spread: float = 0.0) -> str:
+        self.parameters[name] = dims
+        return self.state(name, dims, spread=spread)
+
+    def layer(
+        self, kind: str, inputs: Slots, out: str, grads: Slots, slot: str = "Out", **attrs: Attribute
+    ) -> str:
+        self.main.op(kind, inputs, {slot: out}, **attrs)
+        saved = {**inputs, slot: out, grad(slot): grad(out)}
+        self.gradient_ops.append((f"{kind}_grad", saved, {grad(k): v for k, v in grads.items()}, attrs))
+        return out
