@@ -10,9 +10,28 @@ from __future__ import annotations
 
 import os
 import shutil
+import struct
 import subprocess
 import sys
 from pathlib import Path
+
+DYNAMIC_SYMBOLS, SYMBOL_BYTES, GLOBAL, UNIQUE = 11, 24, 1, 10
+
+
+def keep_symbols_private(library: Path) -> None:
+    """The loader joins unique symbols of one name across a whole process. Two copies of libstdc++ would
+    then share the numbers of their locale facets, and crash in the first stream."""
+    elf = bytearray(library.read_bytes())
+    (headers,), (header_bytes, count) = (
+        struct.unpack_from("<Q", elf, 0x28),
+        struct.unpack_from("<HH", elf, 0x3A),
+    )
+    for index in range(count):
+        kind, start, size = struct.unpack_from("<4xI16xQQ", elf, headers + index * header_bytes)
+        for info in range(start + 4, start + size, SYMBOL_BYTES) if kind == DYNAMIC_SYMBOLS else ():
+            if elf[info] >> 4 == UNIQUE:
+                elf[info] = GLOBAL << 4 | elf[info] & 0xF
+    library.write_bytes(elf)
 
 
 def bundle(tree: Path, source: Path, patchelf: str, strip: str) -> None:
@@ -32,6 +51,8 @@ def bundle(tree: Path, source: Path, patchelf: str, strip: str) -> None:
             renames += ["--replace-needed", name, copy.name]
             if not copy.exists():
                 shutil.copyfile(source / name, copy)
+                if name.startswith("libstdc++"):
+                    keep_symbols_private(copy)
                 pending.append(copy)
         if "-oarlock" in file.name:
             patch(file, "--set-soname", file.name)

@@ -40,7 +40,7 @@ def build(sizes: Sizes) -> ol.Model:
             rows = layers.embedding(
                 ids, sizes.table_rows, sizes.width, name="table", init=ol.init.uniform(-0.01, 0.01)
             )
-            parts.append(layers.sequence_pool(rows).named(f"slot{slot}.sum"))
+            parts.append(layers.sequence_pool(rows.named(f"slot{slot}.rows")).named(f"slot{slot}.sum"))
         x = layers.concat([*parts, dense]).named("features")
         for index in range(sizes.layers):
             x = layers.fc(x, sizes.hidden, "relu", name=f"hidden{index}").named(f"hidden{index}")

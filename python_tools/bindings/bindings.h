@@ -38,7 +38,7 @@ struct Store {
 // `value` is a row-major array, (array, LoD) or (array, rows, height). The result shares its
 // memory, so it must outlive the result.
 Variable Borrow(nb::handle value);
-// Whether Borrow takes it as it is, as an array of this type and rank.
+// Whether Borrow takes it as it is, as an array of this type and shape.
 bool IsPlainArray(nb::handle value, const TensorType& type);
 // An array, a Tensor, a SelectedRows or a list of those, which keeps the memory alive.
 nb::object ToPython(const Variable& variable);

@@ -28,13 +28,17 @@ DataType TypeOf(nb::handle value) {
   return DataType::kNone;
 }
 
+Dims DimsOf(nb::handle value) {
+  return Dims(std::span<const int64_t>(PyArray_DIMS(AsArray(value)), PyArray_NDIM(AsArray(value))));
+}
+
 Tensor BorrowArray(nb::handle value) {
   const DataType dtype = TypeOf(value);
   if (dtype == DataType::kNone) Fail("a tensor cannot hold ", nb::str(value.attr("dtype")).c_str());
-  PyArrayObject* array = AsArray(value);
   Tensor tensor;
-  tensor.Resize(dtype, Dims(std::span<const int64_t>(PyArray_DIMS(array), PyArray_NDIM(array))));
-  tensor.UseBuffer(std::make_shared<Buffer>(Place(), PyArray_DATA(array), tensor.bytes(), [] {}));
+  tensor.Resize(dtype, DimsOf(value));
+  tensor.UseBuffer(
+      std::make_shared<Buffer>(Place(), PyArray_DATA(AsArray(value)), tensor.bytes(), [] {}));
   return tensor;
 }
 
@@ -81,7 +85,7 @@ void BindLoD(nb::module_& m) {
 }  // namespace
 
 bool IsPlainArray(nb::handle value, const TensorType& type) {
-  return TypeOf(value) == type.dtype && PyArray_NDIM(AsArray(value)) == type.dims.rank();
+  return type.lod_levels == 0 && TypeOf(value) == type.dtype && Agree(DimsOf(value), type.dims);
 }
 
 Variable Borrow(nb::handle value) {

@@ -7,7 +7,9 @@ import math
 import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NoReturn
+
+import numpy as np
 
 from . import _core
 from ._core import Error, Purpose
@@ -170,7 +172,7 @@ class Model:
         """
         if on_nan not in ("stop", "skip"):
             raise Error(f'on_nan must be "stop" or "skip", not {on_nan!r}')
-        if not isinstance(epochs, int) or epochs < 1:
+        if not isinstance(epochs, int | np.integer) or epochs < 1:
             raise Error(f"epochs must be a positive integer, not {epochs!r}")
         training, loss = self.training_program, self._loss_name()
         watched = fetched_names(watch, self._program, training)
@@ -292,6 +294,8 @@ class Model:
         names, ready = self._fetched(fetch), self._prepare()
         if combined and (ready.table_rows() or any(slot.has_rules for slot in self._program._slots.values())):
             raise Error("a combined model cannot hold hashed tables, or the rules by which inputs are read")
+        if Path(folder).resolve() == Path.cwd():
+            raise Error("an export replaces its folder, so that cannot be the current one")
         Path(folder).parent.mkdir(parents=True, exist_ok=True)
         desc = None if combined else self._descriptor_if_any(data)
         program = self._test_program()
@@ -318,6 +322,9 @@ class Model:
         return "\n".join(
             [*lines, *(f"  input {var}" for var in self.inputs), *(f"  output {var}" for var in self.outputs)]
         )
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError("a model cannot be pickled or copied; use model.save and oarlock.load")
 
     def _repr_svg_(self) -> str:
         return self._program._repr_svg_()

@@ -6,6 +6,8 @@ import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from . import _core
 from ._core import Error
 from .columns import apply_rules
@@ -117,16 +119,31 @@ def fetched_names(fetch: Fetch, *programs: Program) -> list[str]:
 def converter(program: Program) -> Callable[[str, Any], Any]:
     """Fits a value to the input of that name."""
 
+    def fit(name: str, value: Any) -> Any:
+        slot, declared = program._slots.get(name), program._native.find(0, name)
+        if isinstance(value, Var):
+            raise Error(f"{value} is a variable, not a value; to compute it, write fetch=")
+        if slot and slot.has_rules:
+            value = apply_rules(slot, value)
+        # Saved programs often declare shapes and LoD that they do not need.
+        if declared is None or name not in program._added:
+            return to_native(value, declared)
+        if declared.lod_levels and isinstance(value, np.ndarray) and value.ndim > 0:
+            value = list(value)
+        native = to_native(value, declared)
+        shape = (native[0] if isinstance(native, tuple) else native).shape
+        if len(shape) != len(declared.shape) or any(
+            wanted not in (size, -1) for size, wanted in zip(shape, declared.shape, strict=True)
+        ):
+            raise Error(f"its shape is {list(shape)}, but the input is {declared.shape}")
+        return native
+
     def convert(name: str, value: Any) -> Any:
-        slot = program._slots.get(name)
         try:
-            if isinstance(value, Var):
-                raise Error(f"{value} is a variable, not a value; to compute it, write fetch=")
-            return to_native(
-                apply_rules(slot, value) if slot and slot.has_rules else value, program._native.find(0, name)
-            )
+            return fit(name, value)
         except Error as error:
-            raise Error(f'feed "{name}": {error}') from None
+            hint = "; a table goes to model.predict" * hasattr(value, "columns")
+            raise Error(f'feed "{name}": {error}{hint}') from None
 
     return convert
 

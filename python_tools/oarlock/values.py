@@ -150,6 +150,8 @@ def as_array(value: Any) -> Array:
                 raise
     try:
         array = np.asarray(value)
+        if array.dtype == object and array.ndim == 1 and all(map(np.ndim, array)):
+            array = np.asarray(list(array))
     except ValueError:
         raise Error("its rows differ in length; sequences need a ragged input, or oarlock.ragged") from None
     # NumPy makes floats of a list that has integers on both sides of 2^63.

@@ -56,6 +56,7 @@ def test_ragged_values():
     )
     assert "LoD([[0, 2, 2, 3]])" in repr(result)
     assert np.from_dlpack(result).shape == (3, 1)
+    assert model(np.array([[1, 2], [3, 4]])).tolist() == [[1, 2], [3, 4]]
     assert model([[], []]).tolist() == [[], []]
     assert model([[2**64 - 1, 2**63 - 1, -2]]).tolist() == [[-1, 2**63 - 1, -2]]
     nested = [[[1], [2, 3]], [], [[]]]
@@ -70,6 +71,10 @@ def test_ragged_values():
         ({"items": [1, 2], "price": [[0, 0]]}, "list of sequences"),
         ({"items": [[1]], "price": [[0, 0], [1]]}, "differ in length"),
         ({"items": [[1]], "price": [["a", "b"]]}, 'feed "price"'),
+        (
+            {"items": [[1]], "price": np.ones((1, 1), np.float32)},
+            r"shape is \[1, 1\], but the input is \[-1, 2\]",
+        ),
         ({"items": [[1]]}, '"price", but it is not fed'),
         ({"item": [[1]]}, "the inputs are label, price, items"),
         ({"items": [[1]], "price": [[0, 0]], "fetch": "chanse"}, "did you mean chance"),
