@@ -10,7 +10,7 @@
 namespace oarlock::python {
 namespace {
 
-struct sigaction pythons_handler;
+struct sigaction handler_before;
 
 bool CtrlCRaisesHere() {
   const nb::module_ signal = nb::module_::import_("signal");
@@ -19,9 +19,11 @@ bool CtrlCRaisesHere() {
          signal.attr("getsignal")(SIGINT).is(signal.attr("default_int_handler"));
 }
 
-void StopReaders(int signal) {
+// Libraries such as Polars put a handler of their own before Python's.
+void StopReaders(int signal, siginfo_t* info, void* context) {
   InterruptReaders();
-  pythons_handler.sa_handler(signal);
+  (handler_before.sa_flags & SA_SIGINFO) != 0 ? handler_before.sa_sigaction(signal, info, context)
+                                              : handler_before.sa_handler(signal);
 }
 
 // While it lives, SIGINT also stops the readers.
@@ -30,17 +32,17 @@ class StopOnSignal {
   StopOnSignal() {
     struct sigaction now{};
     sigaction(SIGINT, nullptr, &now);
-    outermost_ = now.sa_handler != &StopReaders && now.sa_handler != SIG_DFL &&
-                 now.sa_handler != SIG_IGN && (now.sa_flags & SA_SIGINFO) == 0 && CtrlCRaisesHere();
+    outermost_ = now.sa_sigaction != &StopReaders && now.sa_handler != SIG_DFL &&
+                 now.sa_handler != SIG_IGN && CtrlCRaisesHere();
     if (!outermost_) return;
-    pythons_handler = now;
-    now.sa_handler = &StopReaders;
-    now.sa_flags |= SA_RESTART;
+    handler_before = now;
+    now.sa_sigaction = &StopReaders;
+    now.sa_flags |= SA_RESTART | SA_SIGINFO;
     sigaction(SIGINT, &now, nullptr);
   }
   ~StopOnSignal() {
     if (!outermost_) return;
-    sigaction(SIGINT, &pythons_handler, nullptr);
+    sigaction(SIGINT, &handler_before, nullptr);
     ResumeReaders();
   }
   StopOnSignal(const StopOnSignal&) = delete;

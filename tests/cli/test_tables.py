@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import training
+from example_job import Sizes, write
 from program_text import BACKWARD, LOSS, Job, ProgramText, grad
 
 HASHED = ["--hashed_table", "table"]
@@ -43,12 +45,15 @@ def losses(oarlock, job, *words, data=None):
     return oarlock("train", job, *words).report["fetched"]["loss"]
 
 
-def edited(job, tmp_path, old, new, part="main_program"):
-    copy = shutil.copytree(job, tmp_path / "edited", dirs_exist_ok=True)
-    text = (job / part).read_text()
-    assert old in text
-    (copy / part).write_text(text.replace(old, new))
-    return copy
+def edited(job, tmp_path, old, new):
+    """`old` is replaced in the text of the main program, with one blank between its words."""
+
+    def edit(text):
+        text = " ".join(text.split())
+        assert old in text
+        return text.replace(old, new)
+
+    return training.edited(job, tmp_path / "edited", edit)
 
 
 def with_wide_ids(source, target):
@@ -91,10 +96,8 @@ def test_padding_reads_as_zeros_and_gets_no_row(oarlock, job, tmp_path):
 
 def test_any_id_gets_a_row_once_admitted_and_evaluation_adds_none(oarlock, job, tmp_path):
     seen = with_wide_ids(job / "train.txt", tmp_path / "wide.txt")
-    huge = edited(job, tmp_path, "[500, 8]", "[2000000000, 8]")
-    (huge / "startup_program").write_text(
-        (job / "startup_program").read_text().replace("[500, 8]", "[2000000000, 8]")
-    )
+    huge = tmp_path / "huge"
+    write(huge, Sizes(slots=3, table_rows=2_000_000_000, hidden=40, batch=128, rows=1, eval_rows=1))
     words = ["--admit_after", 12, "--eval", job / "eval.txt", "--save", "p"]
     losses(oarlock, huge, *HASHED, *words, data="wide.txt")
     rows, waiting = read_table(tmp_path / "p/table.hashed")

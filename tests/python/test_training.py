@@ -4,6 +4,7 @@ import threading
 
 import numpy as np
 import oarlock as ol
+import polars as pl
 import pytest
 from clicks import click_model, click_rows, same_values
 from oarlock import layers
@@ -130,10 +131,12 @@ def test_callbacks_may_use_the_model_and_stop_it():
 
 
 def test_ctrl_c_interrupts_training_and_the_model_lives_on(tmp_path):
+    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:  # as in a background job
+        signal.signal(signal.SIGINT, signal.default_int_handler)
     model = click_model()
     os.mkfifo(tmp_path / "silent")
     writer = os.open(tmp_path / "silent", os.O_RDWR)
-    for data, epochs in ((ROWS, 10**6), (tmp_path / "silent", 1)):
+    for data, epochs in ((pl.DataFrame(ROWS), 10**6), (tmp_path / "silent", 1)):
         threading.Timer(0.4, os.kill, [os.getpid(), signal.SIGINT]).start()
         with pytest.raises(KeyboardInterrupt):
             model.fit(data, epochs, progress=False)
