@@ -54,8 +54,8 @@ struct Collective final : OperatorBase {
   int root = 0;
 
   static const std::map<std::string, Meaning>& Meanings() {
-    constexpr char kWait[] = "Out is X: every exchange has ended when its op has.";
-    constexpr char kRoot[] = "The X of rank `root`.";
+    static constexpr char kWait[] = "Out is X: every exchange has ended when its op has.";
+    static constexpr char kRoot[] = "The X of rank `root`.";
     static const std::map<std::string, Meaning> kMeanings = {
         {"c_allreduce_sum", {kReduce, "The sum of X over the ranks."}},
         {"c_allreduce_max", {kReduce, "The greatest X of any rank.", "assign", Reduction::kMax}},

@@ -1,8 +1,8 @@
 """Every registered op, a plug-in's too, as a function: `help(oarlock.ops.relu)`.
 
-Inputs come in order, or by slot (`X=`); attributes come by name. A function returns the op's main
-output, and the others are in its `.outputs`. `name=` names the main output. `outputs=` maps a slot to
-a variable to overwrite or, for a list, to their number.
+Inputs come in order, or by slot (`X=`); attributes come by name (`lambda_` for `lambda`). A function
+returns the op's main output, and the others are in its `.outputs`. `name=` names the main output.
+`outputs=` maps a slot to a variable to overwrite or, for a list, to their number.
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import functools
 import inspect
 import operator
 from collections.abc import Callable
+from keyword import iskeyword
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -75,7 +76,7 @@ class _Declaration:
         slots = [_Slot(*slot) for slot in described[1]]
         self.inputs = {slot.name: slot for slot in slots if not slot.is_output}
         self.outputs = {slot.name: slot for slot in slots if slot.is_output}
-        self.attrs = {attr[0]: _Attr(*attr) for attr in described[2]}
+        self.attrs = {attr[0] + "_" * iskeyword(attr[0]): _Attr(*attr) for attr in described[2]}
         self.main = next((name for name in (*_MAIN_SLOTS, *self.outputs) if name in self.outputs), None)
 
     def convert_attrs(self, given: dict[str, Any]) -> dict[str, Any]:
@@ -90,7 +91,9 @@ class _Declaration:
                 f"{self.type} has no input or attribute {key}"
                 f"{suggestion(key, known) or '; it has ' + ', '.join(known)}"
             )
-        return {key: attrs[key].convert(value) for key, value in given.items() if value is not None}
+        return {
+            attrs[key].name: attrs[key].convert(value) for key, value in given.items() if value is not None
+        }
 
     def count_of(self, inputs: dict[str, list[Var]], attrs: dict[str, Any]) -> int:
         """Of the variables in an output that is a list."""
@@ -197,7 +200,7 @@ class _Declaration:
 
     def signature(self) -> inspect.Signature:
         kind = inspect.Parameter
-        named = {attr.name: kind.empty if attr.required else attr.default for attr in self.attrs.values()}
+        named = {key: kind.empty if attr.required else attr.default for key, attr in self.attrs.items()}
         named |= {"name": None, "outputs": None}
         last = max(
             (index for index, slot in enumerate(self.inputs.values()) if not slot.optional), default=-1

@@ -79,6 +79,12 @@ def test_arithmetic_is_numpys(formula):
     np.testing.assert_allclose(model(x, n, fetch=y), formula(x, n), rtol=1e-5)
 
 
+def test_an_attribute_that_is_a_keyword():
+    with ol.Model() as model:
+        y = ops.softshrink(ol.input("x"), lambda_=2)
+    assert model([5], fetch=y) == 3
+
+
 def test_list_outputs():
     with ol.Model() as model:
         x = ol.input("x", [2, 3])
