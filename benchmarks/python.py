@@ -101,15 +101,20 @@ def loading(title: str, folder: Path, slots: list[ol.Slot], table: Any) -> None:
     pyarrow.parquet.write_table(table, folder / "rows.parquet")
     ol.Dataset(table, slots).write(folder / "rows.txt")
 
-    def load(name: str) -> float:
-        data, start = ol.Dataset(folder / name, slots), time.perf_counter()
+    def load(name: str, format: str) -> float:
+        data, start = ol.Dataset(folder / name, slots, format=format), time.perf_counter()
         assert data.load().used == len(table)
         return time.perf_counter() - start
 
     show_rates(
         title,
         len(table),
-        race({"MultiSlot text": lambda: load("rows.txt"), "Parquet": lambda: load("rows.parquet")}),
+        race(
+            {
+                "MultiSlot text": lambda: load("rows.txt", "multislot"),
+                "Parquet": lambda: load("rows.parquet", "parquet"),
+            }
+        ),
     )
 
 

@@ -21,7 +21,7 @@ def deepfm(count: int) -> Iterator[str]:
         )
 
 
-def sentiment(count: int) -> Iterator[str]:
+def sentiment_lstm(count: int) -> Iterator[str]:
     """One word decides, unless "not" comes before it."""
     for good, negated in random.integers(2, size=(count, 2)):
         before, after = ([f"w{word}" for word in random.integers(200, size=random.integers(6))] for _ in "ab")
@@ -45,6 +45,6 @@ def tagger(count: int) -> Iterator[str]:
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
-    for lines, rows in ((deepfm, 10_000), (sentiment, 4000), (tagger, 2000)):
+    for lines, rows in ((deepfm, 10_000), (sentiment_lstm, 4000), (tagger, 2000)):
         for part, count in (("train", rows), ("eval", rows // 10)):
             (folder / f"{lines.__name__}.{part}").write_text("".join(f"{line}\n" for line in lines(count)))

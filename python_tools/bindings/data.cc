@@ -73,8 +73,6 @@ void BindDescriptors(nb::module_& m) {
       .def("__init__", &MakeSlot, "name"_a, "var"_a, "columns"_a, "missing"_a.none(), "separator"_a,
            "log"_a, "hash"_a, "hash_buckets"_a)
       .def_ro("name", &FeedSlot::name)
-      .def_ro("is_float", &FeedSlot::is_float)
-      .def_ro("dense", &FeedSlot::dense)
       .def_rw("used", &FeedSlot::used)
       .def_prop_ro("columns", [](const FeedSlot& slot) { return slot.words.sources; })
       .def_prop_ro("has_rules", [](const FeedSlot& slot) {
@@ -96,6 +94,10 @@ void BindDescriptors(nb::module_& m) {
              Program program = b.program;
              BindReader(program, desc);
              return desc;
+           })
+      .def("drop_rules",
+           [](FeedDesc& desc) {
+             for (FeedSlot& slot : desc.slots) slot.words = {};
            })
       .def("use_slots", &FeedDesc::UseSlots)
       .def("__str__", [](const FeedDesc& desc) { return ToString(desc); })

@@ -150,6 +150,8 @@ class Dataset:
             desc.format = _core.TextFormat[self._format]
         elif self._format == "csv" or self._options.keys() & {"header", "delimiter"}:
             desc.format = _core.TextFormat.table
+        if self._format == "multislot" and not tabular:
+            desc.drop_rules()
         if self._format == "csv":
             desc.delimiter, desc.header = ",", True
         if tabular:

@@ -91,6 +91,8 @@ def test_rules_give_the_same_values_everywhere(tmp_path):
     frame = pd.DataFrame(columns).astype({"user": "category", "city": "category"})
     for source in (columns, frame, pl.DataFrame(columns), tmp_path / "rows.csv.gz"):
         assert read(source, *model.inputs) == wanted
+    ol.Dataset(frame, model).write(tmp_path / "rows.txt")
+    assert read(tmp_path / "rows.txt", *model.inputs, format="multislot") == wanted
     called = model(
         columns["user"], np.array([7, 8]), columns["tags"], [[0, -3], [np.nan, 2]], fetch=model.inputs
     )

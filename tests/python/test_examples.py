@@ -37,7 +37,7 @@ def data(root, tmp_path_factory):
     ("name", "score", "least"),
     [
         ("deepfm", "auc", 0.75),
-        ("sentiment", "accuracy", 0.9),
+        ("sentiment_lstm", "accuracy", 0.9),
         ("tagger", "f1", 0.95),
         ("custom_op", "auc", 0.99),
     ],

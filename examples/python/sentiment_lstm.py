@@ -1,4 +1,5 @@
-"""An LSTM over reviews: a label, a tab, and words with spaces between. usage: sentiment.py TRAIN EVAL"""
+"""An LSTM over reviews: a label, a tab, and words with spaces between.
+usage: sentiment_lstm.py TRAIN EVAL"""
 
 import sys
 
