@@ -297,8 +297,8 @@ struct Part {
 
 }  // namespace
 
-void AddArrowRows(const DataSpec& spec, size_t file, std::span<const ArrowBatch> batches,
-                  GivenRows& rows) {
+void AddArrowRows(const DataSpec& spec, size_t file, int64_t rows_before,
+                  std::span<const ArrowBatch> batches, GivenRows& rows) {
   const FeedDesc& desc = spec.desc;
   Require(!desc.parse_logkey && !desc.dense_rows_vary(),
           "log keys and lines that are batches need text files");
@@ -307,7 +307,7 @@ void AddArrowRows(const DataSpec& spec, size_t file, std::span<const ArrowBatch>
             Quoted(slot.name), " needs a full shape, and no one_hot, to be read from columns");
   }
   std::vector<Part> parts;
-  uint64_t place = (file << kLineBits) + 1;
+  uint64_t place = (file << kLineBits) + rows_before + 1;
   for (const ArrowBatch& batch : batches) {
     for (int64_t begin = 0; begin < batch.rows; begin += kChunkRows)
       parts.push_back({&batch, begin, place});

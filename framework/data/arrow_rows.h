@@ -6,10 +6,11 @@
 
 namespace oarlock {
 
-// Adds the batches, which are file `file` of the spec, to `rows`. A used slot takes the columns
-// that are its sources, or else the one of its own name. Lists are flattened, and a null or an
-// empty text is missing. A row's place is its number in the file, from 1.
-void AddArrowRows(const DataSpec& spec, size_t file, std::span<const ArrowBatch> batches,
-                  GivenRows& rows);
+// Adds the batches, which follow `rows_before` rows in file `file` of the spec, to `rows`. A used
+// slot takes the columns that are its sources, or else the one of its own name. Lists are
+// flattened, and a null or an empty text is missing. A row's place is its number in the file,
+// from 1.
+void AddArrowRows(const DataSpec& spec, size_t file, int64_t rows_before,
+                  std::span<const ArrowBatch> batches, GivenRows& rows);
 
 }  // namespace oarlock

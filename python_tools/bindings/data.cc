@@ -165,11 +165,16 @@ std::shared_ptr<Dataset> Open(const FeedDesc& desc, const Names& files, DataOpti
     const DataSpec spec{desc, files, options};
     auto given = std::make_shared<GivenRows>();
     size_t file = 0;
-    for (const nb::handle table : tables) {
-      const auto& batches = nb::cast<const Table&>(table).batches;
-      const nb::gil_scoped_release release;
-      const ThreadBudget budget(threads > 0 ? threads : AllowedCores());
-      AddArrowRows(spec, file++, batches, *given);
+    for (const nb::handle parts : tables) {
+      int64_t rows = desc.header ? 1 : 0;
+      for (const nb::handle table : parts) {
+        const auto& batches = nb::cast<const Table&>(table).batches;
+        const nb::gil_scoped_release release;
+        const ThreadBudget budget(threads > 0 ? threads : AllowedCores());
+        AddArrowRows(spec, file, rows, batches, *given);
+        for (const ArrowBatch& batch : batches) rows += batch.rows;
+      }
+      ++file;
     }
     options.given = given;
     options.in_memory = options.shuffle_buffer == 0;

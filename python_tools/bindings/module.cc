@@ -87,7 +87,7 @@ NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
           // A message may quote bytes of a file.
-          const std::string_view text = error.what();
+          const std::string text = error.what();
           const nb::object message =
               nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
           PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());

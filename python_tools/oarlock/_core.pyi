@@ -184,7 +184,7 @@ class Dataset:
         files: list[str],
         options: DataOptions,
         rejections: Rejections,
-        tables: Iterable[Table] | None,
+        tables: Iterable[Iterable[Table]] | None,
         threads: int,
     ) -> Dataset: ...
     def load(self) -> RowAccount: ...

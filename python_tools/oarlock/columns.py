@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import importlib
 import itertools
 import math
@@ -14,6 +15,8 @@ from . import _core
 from ._core import Error
 from .slots import describe
 from .values import Array, Tensor, as_array
+
+_PART_ROWS, _PART_BYTES = 1 << 16, 1 << 22
 
 
 def _pyarrow(part: str = "") -> Any:
@@ -122,34 +125,38 @@ def from_memory(source: Any, desc: _core.FeedDesc) -> _core.Table:
     return _core.Table.from_stream(source.__arrow_c_stream__())
 
 
-def _read_parquet(file: str, desc: _core.FeedDesc) -> Any:
-    reader = _pyarrow(".parquet").ParquetFile(file, memory_map=True)
-    return reader.read(_wanted(desc, reader.schema_arrow.names))
+def _read_parquet(file: str, desc: _core.FeedDesc) -> Iterator[Any]:
+    with _pyarrow(".parquet").ParquetFile(file, memory_map=True) as reader:
+        yield from reader.iter_batches(_PART_ROWS, columns=_wanted(desc, reader.schema_arrow.names))
 
 
-def _read_csv(file: str, desc: _core.FeedDesc) -> Any:
+def _read_csv(file: str, desc: _core.FeedDesc) -> Iterator[Any]:
     """As texts, so that each cell is read by its slot's rule and no id passes through a float."""
     pyarrow, csv = _pyarrow(), _pyarrow(".csv")
-    parse = csv.ParseOptions(delimiter=desc.delimiter, newlines_in_values=True)
-    with csv.open_csv(file, parse_options=parse) as reader:
-        present = {name.strip(): name for name in reader.schema.names}
-        repeated = len(present) < len(reader.schema.names)
-    names = [present[name] for name in _wanted(desc, list(present))]
-    convert = csv.ConvertOptions(
-        column_types=dict.fromkeys(present.values(), pyarrow.binary()),
-        include_columns=[] if repeated else names,
+    read = csv.ReadOptions(block_size=_PART_BYTES)
+    parse = csv.ParseOptions(
+        delimiter=desc.delimiter,
+        newlines_in_values=True,
+        invalid_row_handler=lambda row: "error" if row.text.strip() else "skip",
     )
-    table = csv.read_csv(file, parse_options=parse, convert_options=convert)
-    return table.rename_columns([name.strip() for name in table.column_names])
+    with pyarrow.input_stream(file) as stream:
+        if stream.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+            raise Error(f"{file} is UTF-16; save it as UTF-8")
+    with csv.open_csv(file, read, parse) as reader:
+        names = reader.schema.names
+    convert = csv.ConvertOptions(column_types=dict.fromkeys(names, pyarrow.binary()))
+    with csv.open_csv(file, read, parse, convert) as reader:
+        for part in reader:
+            yield pyarrow.table(part.columns, [name.strip() for name in names])
 
 
-def from_files(files: list[str], format: str, desc: _core.FeedDesc) -> Iterator[_core.Table]:
-    for file in files:
-        try:
-            table = (_read_parquet if format == "parquet" else _read_csv)(file, desc)
-        except (OSError, UnicodeError, _pyarrow().ArrowException) as error:
-            raise Error(f"{file}: {error}") from None
-        yield _core.Table.from_stream(table.__arrow_c_stream__())
+def from_file(file: str, format: str, desc: _core.FeedDesc) -> Iterator[_core.Table]:
+    """A part at a time, so that only the packed rows pile up."""
+    try:
+        for part in (_read_parquet if format == "parquet" else _read_csv)(file, desc):
+            yield _core.Table.from_stream(part.__arrow_c_stream__())
+    except (OSError, UnicodeError, _pyarrow().ArrowException) as error:
+        raise Error(f"{file}: {error}") from None
 
 
 def apply_rules(slot: _core.Slot, column: Any) -> Any:
@@ -158,6 +165,8 @@ def apply_rules(slot: _core.Slot, column: Any) -> Any:
     desc = describe([slot])
     desc.batch_size = max(len(column), 1)
     batch = (
-        _core.Dataset.open(desc, ["row"], _core.DataOptions(), _core.Rejections(), [table], 1).read(0).next()
+        _core.Dataset.open(desc, ["row"], _core.DataOptions(), _core.Rejections(), [[table]], 1)
+        .read(0)
+        .next()
     )
     return batch[slot.name] if batch else []

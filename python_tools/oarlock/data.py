@@ -146,7 +146,7 @@ class Dataset:
             raise Error("without a model, a data set needs `slots`")
         desc = desc.copy()
         tabular = self._source is not None or self._format in ("csv", "parquet")
-        if self._format in _core.TextFormat.__members__:
+        if self._format and self._format in _core.TextFormat.__members__:
             desc.format = _core.TextFormat[self._format]
         elif self._format == "csv" or self._options.keys() & {"header", "delimiter"}:
             desc.format = _core.TextFormat.table
@@ -189,9 +189,9 @@ class Dataset:
         if key not in self._opened:
             tables: Any = None
             if self._source is not None:
-                tables = [columns.from_memory(self._source, desc)]
+                tables = [[columns.from_memory(self._source, desc)]]
             elif self._format in ("csv", "parquet"):
-                tables = columns.from_files(self._files, self._format, desc)
+                tables = [columns.from_file(file, self._format, desc) for file in self._files]
             # One to train on, and one to score.
             self._opened = dict(list(self._opened.items())[-1:])
             self._opened[key] = _core.Dataset.open(

@@ -69,6 +69,14 @@ def test_bad_rows_are_counted():
     assert next(iter(data))["x"].tolist() == [[1, 2], [5, 6]]
 
 
+def test_a_bad_row_of_a_long_file_has_its_place(tmp_path):
+    for name in "ab":
+        pq.write_table(pa.table({"x": [1.0] * 70_000 + [None]}), tmp_path / f"{name}.parquet")
+    data = ol.Dataset(tmp_path, [ol.Slot("x")], max_bad_rows=2)
+    assert data.load().used == 140_000
+    assert [row.place for row in data.rejected] == [f"{tmp_path}/{name}.parquet:70001" for name in "ab"]
+
+
 def test_rules_give_the_same_values_everywhere(tmp_path):
     with ol.Model() as model:
         ol.input("user", dtype="int64", hash_buckets=1000, missing="?")
@@ -86,7 +94,9 @@ def test_rules_give_the_same_values_everywhere(tmp_path):
     wanted = read(tmp_path / "rows.tsv", *model.inputs)
     assert wanted["tags"] == [[3, -(2**63)], []]
     np.testing.assert_allclose(wanted["x"], np.log([[1, 1 / 4], [2, 3]]), rtol=1e-6)
-    text = f'\ufeffb, a,tags,user,city,other\r\n-3,0,3|{2**63},"a rather long name",7,x\r\n 2,,,,8,y\r\n\r\n'
+    text = (
+        f'\ufeffb, a,tags,user,city,other\r\n-3,0,3|{2**63},"a rather long name",7,x\r\n 2,,,,8,y\r\n  \r\n'
+    )
     (tmp_path / "rows.csv.gz").write_bytes(gzip.compress(text.encode()))
     frame = pd.DataFrame(columns).astype({"user": "category", "city": "category"})
     for source in (columns, frame, pl.DataFrame(columns), tmp_path / "rows.csv.gz"):
@@ -128,6 +138,13 @@ def test_bad_files_and_options(tmp_path):
     (tmp_path / "a.parquet").write_text("no")
     with pytest.raises(ol.Error, match=r"a\.parquet"):
         read(tmp_path / "a.parquet", IDS)
+    for text, encoding, message in (
+        ("ids\n1\nx\n", "utf-8", r"a\.csv:3: "),
+        ("ids\n1\n", "utf-16", "UTF-16"),
+    ):
+        (tmp_path / "a.csv").write_text(text, encoding)
+        with pytest.raises(ol.Error, match=message):
+            read(tmp_path / "a.csv", IDS)
     with pytest.raises(ol.Error, match="absent"):
         ol.Dataset(tmp_path / "absent")
     with pytest.raises(TypeError, match="did you mean batch_size"):
