@@ -54,7 +54,7 @@ class BlockGradient final : public GradientBuilder {
     bool useful = false;
     const bool has_block = op.attrs.contains("sub_block");
     for (auto& [slot, names] : op.inputs) {
-      for (std::string& name : names) name = has_block ? name : ResolveInput(name);
+      for (std::string& name : names) name = has_block ? name : ResolveInput(slot, name);
     }
     for (auto& [slot, names] : op.outputs) {
       for (std::string& name : names) {
@@ -225,7 +225,7 @@ class BlockGradient final : public GradientBuilder {
   }
 
   // The name under which a gradient op finds what the forward op saw.
-  std::string ResolveInput(const std::string& name) {
+  std::string ResolveInput(const std::string& slot, const std::string& name) {
     if (const std::string* output = GradientOf(name, current().outputs)) {
       if (arrived_.insert(*output).second && !IsArray(*output)) {
         Append({"fill_zeros_like",
@@ -234,6 +234,8 @@ class BlockGradient final : public GradientBuilder {
       }
       return name;
     }
+    // An op may overwrite its own input, and then only the slot tells which value is meant.
+    if (std::ranges::count(current().desc.Output(slot), name) > 0) return Snapshot(name, true);
     if (std::ranges::count(current().inputs, name) > 0) return Snapshot(name, false);
     return std::ranges::count(current().outputs, name) > 0 ? Snapshot(name, true) : name;
   }

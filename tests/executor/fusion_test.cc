@@ -237,6 +237,7 @@ TEST(Fusion, RandomProgramsAgreeWithAndWithoutPassesAndOnTheSimulatedDevice) {
     const Sketch s = RandomProgram(seed).s;
     const Trial backward =
         GradientTrial(s, "y", CheckProgram(s).at("y"), {"x", "w", "bias", "table"}, false);
+    ASSERT_FALSE(backward.fetch.empty());
     ExpectDerivatives(s, backward, "y", CheckProgram(backward));
   }
 }
