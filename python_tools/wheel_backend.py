@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from toolchain import CMAKE_OPTIONS, activate, install, run
+from toolchain import CMAKE_OPTIONS, ROOT, activate, install, run
 
 STABLE_ABI = (3, 12)
 
@@ -27,6 +27,8 @@ def build(kind: str, folder: str | Path, version: tuple[int, int] = STABLE_ABI) 
     # pip points these at its build environment, which belongs to the caller's Python.
     for name in ("PYTHONPATH", "PYTHONHOME"):
         os.environ.pop(name, None)
+    # A folder that is configured twice gets other flags, and so misses the compiler's cache.
+    shutil.rmtree(ROOT / "build-wheel", ignore_errors=True)
     with tempfile.TemporaryDirectory() as scratch:
         script = f"import sys, scikit_build_core.build as backend; backend.build_{kind}(sys.argv[1])"
         run(tools / "python", "-s", "-c", script, scratch)
