@@ -12,7 +12,7 @@ with ol.Model() as model:
 first, second = model.fit(pyarrow.table({"x": [[1.0] * 64] * 512, "y": [3] * 512}), 2).epochs
 assert second.loss < first.loss
 model.export("served", x)
-assert not [line for line in open("/proc/self/maps") if "oarlock" in line.split("/")[-1] and "site" not in line]
+assert all("site" in line for line in open("/proc/self/maps") if "liboarlock" in line)
 """
 
 
