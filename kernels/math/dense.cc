@@ -41,7 +41,9 @@ double Density(const DenseLayer<T>& layer, const Context& context, const T* matr
     const T* row = matrix + i * (layer.rows / kSampled) * width;
     count += std::count_if(row, row + width, [](T value) { return value != 0; });
   }
-  return static_cast<double>(count) / static_cast<double>(kSampled * width);
+  // Dense products in bfloat16 take half the time.
+  const double handicap = context.precision() == Precision::kBFloat16 ? 2 : 1;
+  return handicap * static_cast<double>(count) / static_cast<double>(kSampled * width);
 }
 
 void Multiply(Context& context, double density, const GemmArgs& args, const void* bias = nullptr) {
@@ -75,7 +77,8 @@ void MultiplyTransposed(Context& context, int64_t rows, Factor<T> left, Factor<T
       });
     }
   }
-  Multiply(context, left.density, product(left, right, out));
+  left.density <= kMostDensity ? SparseGemm(product(left, right, out), nullptr)
+                               : WeightGradient(context, product(left, right, out));
 }
 
 // The gradients of the input and the weights, without taking scratch memory.
@@ -168,7 +171,7 @@ void DenseLayer<T>::Forward(Context& context, const T* bias, T* y) const {
   const GemmArgs product{kTypeOf<T>, rows, outputs, inputs, Matrix(x, inputs), w, y, outputs};
   if constexpr (std::is_same_v<T, float>) {
     if (context.on_host() && KeepsCopy(context, w.owner) && inputs > 0 && outputs > 0 &&
-        Density(*this, context, x, inputs, outputs) > kMostDensity) {
+        !Rounds(context, product) && Density(*this, context, x, inputs, outputs) > kMostDensity) {
       const PackedWeights weights(context, w, inputs, outputs);
       return oarlock::Multiply({.rows = rows,
                                 .a = x,

@@ -88,6 +88,17 @@ GemmArgs RowsOf(GemmArgs args, int64_t begin, int64_t end) {
 
 void SparseGemm(const GemmArgs& args, const void* bias) { OnHost(SparseHighwayGemm, args, bias); }
 
+bool Rounds(const Context& context, const GemmArgs& args) {
+  constexpr int64_t kLeast = 64;
+  return context.precision() == Precision::kBFloat16 && context.library() == Library::kOneDnn &&
+         args.dtype == DataType::kFloat32 && args.batch == 1 && args.alpha == 1 &&
+         std::min({args.m, args.n, args.k}) >= kLeast;
+}
+
+void WeightGradient(Context& context, const GemmArgs& args) {
+  Rounds(context, args) ? OnHost(BFloat16Gemm, args, nullptr) : Gemm(context, args);
+}
+
 void Gemm(Context& context, const GemmArgs& args, const void* bias) {
   if (args.m == 0 || args.n == 0 || args.batch == 0) return;
   if (args.k == 0 || (!context.on_host() && bias != nullptr)) {
@@ -98,6 +109,8 @@ void Gemm(Context& context, const GemmArgs& args, const void* bias) {
     if (args.k > 0) context.device()->Gemm(rest);
   } else if (!context.on_host()) {
     context.device()->Gemm(args);
+  } else if (args.b.owner != nullptr && !args.a.transposed && Rounds(context, args)) {
+    OnHost(BFloat16Gemm, args, bias);
   } else if (args.batch == 1 && KeepsCopy(context, args.b.owner) &&
              args.dtype == DataType::kFloat32 && args.alpha == 1 && !args.a.transposed) {
     const PackedWeights weights(context, args.b, args.k, args.n);

@@ -12,6 +12,12 @@ namespace oarlock {
 // weights: their shape will come again and, in prediction, a packed copy is kept.
 void Gemm(Context& context, const GemmArgs& args, const void* bias = nullptr);
 
+// Whether a product with weights, or for their gradient, rounds its factors to bfloat16.
+bool Rounds(const Context& context, const GemmArgs& args);
+
+// Gemm for the gradient of weights: A is transposed, and only k follows the batch.
+void WeightGradient(Context& context, const GemmArgs& args);
+
 // Rows [begin, end) of one product.
 GemmArgs RowsOf(GemmArgs args, int64_t begin, int64_t end);
 

@@ -17,6 +17,9 @@ inline MatrixRef From(MatrixRef matrix, DataType dtype, int64_t row, int64_t col
 void HighwayGemm(const GemmArgs& args, const void* bias);
 void OneDnnGemm(const GemmArgs& args, const float* bias);
 
+// Rounds float32 factors to bfloat16. Alpha must be 1.
+void BFloat16Gemm(const GemmArgs& args, const void* bias);
+
 // float32, with alpha 1 and without accumulating.
 void SparseHighwayGemm(const GemmArgs& args, const void* bias);
 

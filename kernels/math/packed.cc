@@ -46,7 +46,7 @@ PackedProduct PackedProduct::Rows(int64_t begin, int64_t end) const {
   part.rows = end - begin;
   part.a += begin * a_stride;
   part.c += begin * c_stride;
-  if (epilogue.addend != nullptr) part.epilogue.addend += begin * c_stride;
+  part.epilogue = epilogue.From(begin * c_stride);
   return part;
 }
 

@@ -47,6 +47,11 @@ struct Epilogue {
   const T* bias = nullptr;    // likewise
   const T* addend = nullptr;  // laid out as the result is, and perhaps the result itself
   Activation activation;
+
+  // For the results from element `at` on, which starts a row.
+  Epilogue From(int64_t at) const {
+    return {scale, bias, addend != nullptr ? addend + at : nullptr, activation};
+  }
 };
 
 // C[rows, n] = epilogue(A[rows, k] * B). A row's result does not depend on the other rows.

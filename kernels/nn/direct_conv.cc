@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "kernels/math/gemm.h"
+#include "kernels/simd/activation.h"
 #include "kernels/tensor/transpose.h"
 
 namespace oarlock {
@@ -45,8 +46,10 @@ class PaddedRows {
     std::fill_n(held_, slots_, -1);
   }
 
-  // Points the product at the windows of an output row, counted over all images.
-  void MoveTo(int64_t row, PackedProduct& product) const {
+  const float* data() const { return rows_; }
+
+  // Returns the offsets of the runs of the first window of an output row, counted over all images.
+  std::span<const int64_t> MoveTo(int64_t row) const {
     const int64_t top = row % s_.out.h * s_.y.stride - s_.y.before;
     int64_t* run = runs_;
     for (int64_t y = top; y < top + s_.y.extent(); y += s_.y.dilation) {
@@ -59,8 +62,7 @@ class PaddedRows {
       for (int64_t i = 0; i < (s_.x.dilation == 1 ? 1 : s_.x.size); ++i)
         *run++ = slot * length_ + i * s_.x.dilation * s_.in.c;
     }
-    product.a = rows_;
-    product.runs = {runs_, run};
+    return {runs_, run};
   }
 
  private:
@@ -72,6 +74,83 @@ class PaddedRows {
   int64_t* held_;
   int64_t* runs_;
 };
+
+// Calls work(part, its input rows, output row) on each of `parts` threads.
+void ForEachRow(Context& context, const ConvShape& s, const float* x, int64_t parts,
+                FunctionRef<void(int64_t, const PaddedRows&, int64_t)> work) {
+  const int64_t rows = s.out.n * s.out.h;
+  const std::span inputs(context.Scratch<PaddedRows>(parts), parts);
+  for (PaddedRows& input : inputs) std::construct_at(&input, context, s, x);
+  ParallelTasks(parts, [&](int64_t part) {
+    inputs[part].Clear();
+    for (int64_t row = rows * part / parts; row < rows * (part + 1) / parts; ++row)
+      work(part, inputs[part], row);
+  });
+}
+
+int64_t PartsFor(const ConvShape& s) {
+  return std::clamp<int64_t>(s.out.numel() * (s.filter_width() + 8) / 8 / kParallelWork, 1,
+                             std::min<int64_t>(Threads(), s.out.n * s.out.h));
+}
+
+bool Winograd(Context& context, const ConvShape& s, const float* x, Weights filter,
+              const Epilogue<float>& epilogue, float* y) {
+  constexpr int64_t kPlanes = 16;
+  constexpr int64_t kSquares = 24;  // at a time
+  const int64_t k = s.in.c;
+  const int64_t n = s.out.c;
+  const auto fits = [](const Slide& slide) {
+    return slide.size == 3 && slide.stride == 1 && slide.dilation == 1;
+  };
+  if (!fits(s.y) || !fits(s.x) || k < 24 || s.out.w < 8 || s.out.h < 2 ||
+      kPlanes * k * n > kMostWeights)
+    return false;
+  const auto fill = [&](float* packed) {
+    auto* plain = context.Scratch<float>(kPlanes * k * n);
+    for (int64_t i = 0; i < k * n; ++i) WinogradFilter(filter.data + 9 * i, k * n, plain + i);
+    for (int64_t i = 0; i < kPlanes; ++i)
+      PackColumns(Transposed(plain + i * k * n, k), k, 0, n, packed + i * PackedSize(k, n));
+  };
+  const auto weights =
+      Rearranged(context, filter.owner, {reinterpret_cast<intptr_t>(filter.data), k, n, kPlanes},
+                 kPlanes * PackedSize(k, n), fill);
+  ConvShape squares = s;
+  squares.y = {4, 2, 1, s.y.before};
+  squares.x = {4, 2, 1, s.x.before};
+  squares.out.h = (s.out.h + 1) / 2;
+  squares.out.w = (s.out.w + 1) / 2;
+  // The extra line keeps the planes out of each other's cache sets.
+  const int64_t in_plane = PackedSize(kSquares, k) + 16;
+  const int64_t out_plane = PackedSize(kSquares, n) + 16;
+  const int64_t parts = PartsFor(squares);
+  auto* memory = context.Scratch<float>(parts * kPlanes * (in_plane + out_plane));
+  ForEachRow(context, squares, x, parts, [&](int64_t part, const PaddedRows& input, int64_t row) {
+    float* spread = memory + part * kPlanes * (in_plane + out_plane);
+    float* products = spread + kPlanes * in_plane;
+    const std::span<const int64_t> rows = input.MoveTo(row);
+    const int64_t top = row % squares.out.h * 2;
+    for (int64_t first = 0; first < squares.out.w; first += kSquares) {
+      const int64_t count = std::min(kSquares, squares.out.w - first);
+      WinogradInput(input.data() + 2 * first * k, rows, k, count, in_plane, spread);
+      for (int64_t i = 0; i < kPlanes; ++i)
+        MultiplyColumns({count,
+                         spread + i * in_plane,
+                         k,
+                         {weights.get() + i * PackedSize(k, n), k, n},
+                         products + i * out_plane,
+                         n},
+                        0, n);
+      const int64_t width = std::min(2 * count, s.out.w - 2 * first);
+      for (int half = 0; half < 2 && top + half < s.out.h; ++half) {
+        const int64_t at = s.out.Index(row / squares.out.h, 0, top + half, 2 * first);
+        WinogradOutput(products, out_plane, n, width, half, epilogue.From(at), y + at);
+        if (epilogue.activation.kind != Activation::kIdentity)
+          simd::Activate(epilogue.activation, y + at, y + at, width * n);
+      }
+    }
+  });
+  return true;
+}
 
 bool IsPointwise(const ConvShape& s) {
   const auto same = [](const Slide& slide) {
@@ -110,32 +189,22 @@ const float* Repeated(Context& context, const float* values, int64_t count, int6
 bool DirectConv(Context& context, const ConvShape& s, const float* x, Weights filter,
                 const Epilogue<float>& epilogue, float* y) {
   if (s.groups > 1) return Depthwise(context, s, x, filter, epilogue, y);
+  if (Winograd(context, s, x, filter, epilogue, y)) return true;
   const int64_t k = s.filter_width();
-  if (!IsPointwise(s) && k * s.out.c > kMostWeights) return false;
+  const int64_t n = s.out.c;
+  if (!IsPointwise(s) && k * n > kMostWeights) return false;
   const auto packed =
-      PackFilter(context, filter, {s.out.c, s.in.c, s.y.size, s.x.size}, {2, 3, 1, 0}, 1, k);
-  const int64_t rows = s.out.n * s.out.h;
-  const PackedProduct whole{
-      rows * s.out.w, x, s.x.stride * s.in.c, {packed.get(), k, s.out.c}, y, s.out.c, epilogue};
+      PackFilter(context, filter, {n, s.in.c, s.y.size, s.x.size}, {2, 3, 1, 0}, 1, k);
+  const PackedMatrix weights{packed.get(), k, n};
   if (IsPointwise(s)) {
-    Multiply(whole);
+    Multiply({s.out.numel() / n, x, k, weights, y, n, epilogue});
     return true;
   }
-  const int64_t parts = std::clamp<int64_t>(s.out.numel() * (k + 8) / 8 / kParallelWork, 1,
-                                            std::min<int64_t>(Threads(), rows));
-  std::vector<PaddedRows> inputs;
-  inputs.reserve(parts);
-  for (int64_t i = 0; i < parts; ++i) inputs.emplace_back(context, s, x);
-  ParallelTasks(parts, [&](int64_t part) {
-    inputs[part].Clear();
-    PackedProduct product = whole;
-    product.a_stride = 0;
-    for (int64_t row = rows * part / parts; row < rows * (part + 1) / parts; ++row) {
-      PackedProduct line = product.Rows(row * s.out.w, (row + 1) * s.out.w);
-      line.a_stride = whole.a_stride;
-      inputs[part].MoveTo(row, line);
-      MultiplyColumns(line, 0, s.out.c);
-    }
+  ForEachRow(context, s, x, PartsFor(s), [&](int64_t, const PaddedRows& input, int64_t row) {
+    const int64_t at = row * s.out.w * n;
+    MultiplyColumns({s.out.w, input.data(), s.x.stride * s.in.c, weights, y + at, n,
+                     epilogue.From(at), input.MoveTo(row)},
+                    0, n);
   });
   return true;
 }
@@ -152,20 +221,21 @@ bool DirectTransposedConv(Context& context, const ConvShape& s, const float* x, 
   const int64_t n = s.x.size * s.in.c;
   const auto packed =
       PackFilter(context, filter, {k, s.in.c, s.y.size, s.x.size}, {2, 0, 3, 1}, s.y.size, k);
-  const float* scale = Repeated(context, epilogue.scale, s.in.c, s.x.size);
-  const float* bias = Repeated(context, epilogue.bias, s.in.c, s.x.size);
+  const Epilogue<float> repeated{Repeated(context, epilogue.scale, s.in.c, s.x.size),
+                                 Repeated(context, epilogue.bias, s.in.c, s.x.size),
+                                 epilogue.addend, epilogue.activation};
   ParallelFor(s.in.n * s.in.h, s.out.w * (k + 8) * std::max<int64_t>(n, 16) / 8,
               [&](int64_t begin, int64_t end) {
                 for (int64_t row = begin; row < end; ++row) {
                   const int64_t at = row * s.out.w * n;
-                  const float* addend = epilogue.addend != nullptr ? epilogue.addend + at : nullptr;
+
                   MultiplyColumns({s.out.w,
                                    x + row / s.y.size * s.out.w * k,
                                    k,
                                    {packed.get() + row % s.y.size * PackedSize(k, n), k, n},
                                    y + at,
                                    n,
-                                   {scale, bias, addend, epilogue.activation}},
+                                   repeated.From(at)},
                                   0, n);
                 }
               });

@@ -19,4 +19,14 @@ bool DirectTransposedConv(Context& context, const ConvShape& s, const float* x, 
 void DepthwiseRows(const ConvShape& s, const float* x, const float* taps,
                    const Epilogue<float>& epilogue, float* y, int64_t begin, int64_t end);
 
+// Winograd's transforms, each to or from 16 planes that are `plane` floats apart.
+// The 9 taps of one pair of channels.
+void WinogradFilter(const float* taps, int64_t plane, float* to);
+// Squares of 4 x 4 pixels, 2 apart, in four rows at these offsets. A plane is [squares, channels].
+void WinogradInput(const float* x, std::span<const int64_t> rows, int64_t channels, int64_t squares,
+                   int64_t plane, float* to);
+// The upper (0) or lower (1) row of those squares' results, all but for the activation.
+void WinogradOutput(const float* products, int64_t plane, int64_t channels, int64_t width, int half,
+                    const Epilogue<float>& epilogue, float* y);
+
 }  // namespace oarlock

@@ -263,16 +263,18 @@ class Driver {
     const int64_t size = layer_.size;
     const int64_t rows = sweep_.rows;
     T* dweight = grads_->weight;
-    if (layer_.weight_transposed) {
-      return Gemm(context_, width_, state_, rows, Transposed(dproduct, width_),
-                  Matrix(states, state_), dweight);
-    }
+    const auto product = [&](const T* left, int64_t m, int64_t left_stride, const T* right,
+                             int64_t n, int64_t right_stride, T* out) {
+      WeightGradient(context_, {kTypeOf<T>, m, n, rows, Transposed(left, left_stride),
+                                Matrix(right, right_stride), out, n});
+    };
+    if (layer_.weight_transposed)
+      return product(dproduct, width_, width_, states, state_, state_, dweight);
     const bool split = layer_.kind == CellKind::kGruGates;
-    Gemm(context_, state_, split ? 2 * size : width_, rows, Transposed(states, state_),
-         Matrix(dproduct, width_), dweight);
-    if (!split) return;
-    Gemm(context_, size, size, rows, Transposed(layer_.inner, size),
-         Matrix(rows > 0 ? dproduct + 2 * size : nullptr, width_), dweight + 2 * size * size);
+    product(states, state_, state_, dproduct, split ? 2 * size : width_, width_, dweight);
+    if (split)
+      product(layer_.inner, size, size, rows > 0 ? dproduct + 2 * size : nullptr, size, width_,
+              dweight + 2 * size * size);
   }
 
   Context& context_;

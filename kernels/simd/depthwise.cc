@@ -108,8 +108,7 @@ void ConvolveRows(const ConvShape& s, const float* x, const float* taps,
     const int64_t at = row * s.out.w * s.out.c;
     across({rows > 0 ? x + (row / s.out.h * s.in.h + top + first * s.y.dilation) * line : x,
             s.y.dilation * line, taps + first * s.x.size * s.in.c, rows, s.in.c, s.in.w, s.out.w,
-            s.x.before, epilogue.scale, epilogue.bias,
-            epilogue.addend != nullptr ? epilogue.addend + at : nullptr, y + at},
+            s.x.before, epilogue.scale, epilogue.bias, epilogue.From(at).addend, y + at},
            epilogue.activation);
   }
 }

@@ -7,6 +7,7 @@
 
 #include "framework/tensor/tensor.h"
 #include "kernels/math/gemm.h"
+#include "kernels/math/precision.h"
 #include "kernels/nn/conv.h"
 #include "kernels/nn/direct_conv.h"
 
@@ -76,12 +77,42 @@ TEST_F(Packed, AKeptCopyFollowsItsWeights) {
   EXPECT_EQ(product(), 32);
 }
 
+// 257 is not a bfloat16, and rounds to the even neighbour.
+TEST_F(Packed, ProductsInBFloat16RoundOnlyTheirFactors) {
+  if (!HasBFloat16()) GTEST_SKIP() << "this processor has no bfloat16 instructions";
+  const Buffer owner;
+  for (int trial = 0; trial < 24; ++trial) {
+    const int64_t m = Pick({64, 80, 592}), n = Pick({64, 71, 300}), k = Pick({65, 128, 1100});
+    const bool gradient = trial % 3 == 0, transposed = trial % 2 == 0;
+    Floats a = Numbers(m * k), wanted = Numbers(m * n), got = wanted;
+    const Floats b = Numbers(k * n), bias = Numbers(n);
+    GemmArgs args{DataType::kFloat32,
+                  m,
+                  n,
+                  k,
+                  {a.data(), gradient ? m : k, gradient},
+                  {b.data(), transposed ? k : n, transposed, 0, &owner},
+                  wanted.data(),
+                  n};
+    args.accumulate = trial % 5 == 0;
+    a[0] = 256;
+    Gemm(context_, args, gradient ? nullptr : bias.data());
+    a[0] = 257;
+    args.c = got.data();
+    Context rounding;
+    rounding.BeginStep(Library::kOneDnn);
+    rounding.set_precision(Precision::kBFloat16);
+    gradient ? WeightGradient(rounding, args) : Gemm(rounding, args, bias.data());
+    ASSERT_EQ(got, wanted) << m << " x " << k << " x " << n;
+  }
+}
+
 TEST_F(Packed, DirectConvolutionsMatchThePlainOnes) {
   for (int trial = 0; trial < 240; ++trial) {
     const bool depthwise = trial % 3 == 1;
     const bool transposed = trial % 6 == 2;
     ConvShape s{
-        {Pick({1, 2}), Pick({2, 3, 8, 24, 40}), Pick({1, 2, 5, 9}), Pick({1, 6, 17, 30}), true}};
+        {Pick({1, 2}), Pick({2, 3, 8, 24, 40}), Pick({1, 2, 5, 9}), Pick({1, 6, 17, 53}), true}};
     s.groups = depthwise ? s.in.c : 1;
     s.out = {s.in.n, depthwise ? s.in.c : Pick({1, 8, 24, 70}), 0, 0, true};
     const bool square = trial % 6 == 3;
