@@ -4,6 +4,7 @@
 #include "kernels/math/fold.h"
 #include "kernels/math/gemm_parts.h"
 #include "kernels/math/packed.h"
+#include "kernels/math/tune.h"
 #include "kernels/simd/fold.h"
 
 namespace oarlock {
@@ -11,21 +12,23 @@ namespace {
 
 constexpr int64_t kGrain = 64;  // rows
 
-// With few rows there is one tile, and its stages share out their own work.
+// Unless threads share the rows of the product, there is one tile, whose stages share out their own
+// work.
 template <class Tile>
-void ForEachTile(Context& context, int64_t rows, int64_t terms_in_row, const Tile& tile) {
-  constexpr int64_t kTileRows = 256;
-  if (!context.on_host() || rows < kGrain * Threads()) return tile(0, rows);
-  ParallelFor((rows + kGrain - 1) / kGrain, kGrain * terms_in_row / 8,
+void ForEachTile(Context& context, int64_t rows, int64_t columns, int64_t terms, const Tile& tile) {
+  constexpr int64_t kTileRows = 512;
+  constexpr int64_t kRowGrain = 8;
+  if (!context.on_host() || SplitFor(rows, columns, terms) != Split::kRows) return tile(0, rows);
+  ParallelFor((rows + kRowGrain - 1) / kRowGrain, kRowGrain * (terms + 8) * columns / 8,
               [&](int64_t first, int64_t last) {
-                const int64_t end = std::min(rows, last * kGrain);
-                for (int64_t row = first * kGrain; row < end; row += kTileRows)
+                const int64_t end = std::min(rows, last * kRowGrain);
+                for (int64_t row = first * kRowGrain; row < end; row += kTileRows)
                   tile(row, std::min(end, row + kTileRows));
               });
 }
 
 // Above this share of nonzero values, the dense product is faster.
-constexpr double kMostDensity = 0.45;
+#define kMostDensity (TUNE("MD", 45) / 100.0)
 
 // From a few rows, and so from the batch alone. It is 1 where skipping cannot pay: `columns` is the
 // width of the other operand.
@@ -47,7 +50,8 @@ double Density(const DenseLayer<T>& layer, const Context& context, const T* matr
 }
 
 void Multiply(Context& context, double density, const GemmArgs& args, const void* bias = nullptr) {
-  density <= kMostDensity ? SparseGemm(args, bias) : Gemm(context, args, bias);
+  density <= kMostDensity ? ShareProduct(context, SparseLeftGemm, args, bias)
+                          : Gemm(context, args, bias);
 }
 
 // A matrix with a row for each row of the batch.
@@ -58,30 +62,24 @@ struct Factor {
   double density;
 };
 
-// out = left^T * right. If the zeros are on the right, the product is taken the other way round,
-// into `spare`.
+// out = left^T * right
 template <class T>
-void MultiplyTransposed(Context& context, int64_t rows, Factor<T> left, Factor<T> right, T* spare,
-                        T* out) {
-  const auto product = [&](Factor<T> a, Factor<T> b, T* c) {
-    return GemmArgs{
-        kTypeOf<T>, a.width, b.width, rows, Transposed(a.data, a.width), Matrix(b.data, b.width),
-        c,          b.width};
-  };
-  if constexpr (std::is_same_v<T, float>) {
-    if (right.density <= kMostDensity && right.density < 0.7 * left.density) {
-      SparseGemm(product(right, left, spare), nullptr);
-      return ParallelFor(left.width, right.width, [&](int64_t begin, int64_t end) {
-        CopyFloatMatrix(Transposed(spare + begin, left.width), end - begin, right.width,
-                        out + begin * right.width);
-      });
-    }
-  }
-  left.density <= kMostDensity ? SparseGemm(product(left, right, out), nullptr)
-                               : WeightGradient(context, product(left, right, out));
+void MultiplyTransposed(Context& context, int64_t rows, Factor<T> left, Factor<T> right, T* out) {
+  const GemmArgs args{kTypeOf<T>,
+                      left.width,
+                      right.width,
+                      rows,
+                      Transposed(left.data, left.width),
+                      Matrix(right.data, right.width),
+                      out,
+                      right.width};
+  if (std::min(left.density, right.density) > kMostDensity) return WeightGradient(context, args);
+  // Skipping those on the right costs a transpose.
+  const bool on_right = left.density > kMostDensity || right.density < 0.8 * left.density;
+  ShareProduct(context, on_right ? SparseRightGemm : SparseLeftGemm, args, nullptr);
 }
 
-// The gradients of the input and the weights, without taking scratch memory.
+// The gradients of the input and the weights.
 template <class T>
 struct LayerGradient {
   DenseLayer<T> layer;
@@ -90,7 +88,6 @@ struct LayerGradient {
   T* before_activation;  // null if there is none
   T* dx;
   T* dw;
-  T* spare;  // as large as dw
 
   const T* dz() const { return before_activation != nullptr ? before_activation : dy; }
 
@@ -114,7 +111,7 @@ struct LayerGradient {
     const Factor<T> grads{
         dz(), outputs,
         Density(layer, context, activation.kind == Activation::kRelu ? y : dy, outputs, inputs)};
-    ForEachTile(context, rows, (inputs + 8) * outputs, [&](int64_t begin, int64_t end) {
+    ForEachTile(context, rows, inputs, outputs, [&](int64_t begin, int64_t end) {
       const LayerGradient tile = Part(begin, end);
       if (before_activation != nullptr) {
         ActivateGrad<T>(context, activation, nullptr, tile.y, tile.dy, tile.before_activation,
@@ -128,7 +125,7 @@ struct LayerGradient {
     if (dw == nullptr) return;
     const Factor<T> values{x, inputs, Density(layer, context, x, inputs, outputs)};
     MultiplyTransposed(context, rows, w.transposed ? grads : values, w.transposed ? values : grads,
-                       spare, dw);
+                       dw);
   }
 };
 
@@ -140,16 +137,16 @@ bool RunByRows(Context& context, const LayerGradient<float>& whole, float* dbias
   const auto [rows, inputs, outputs] =
       std::tuple(whole.layer.rows, whole.layer.inputs, whole.layer.outputs);
   const int64_t size = inputs * outputs;
-  if (!context.on_host() || whole.dw == nullptr || parts == 1 || rows < kGrain * parts ||
-      size > rows / parts * (inputs + outputs))
+  if (!TUNE("BYROWS", 1) || !context.on_host() || whole.dw == nullptr || parts == 1 ||
+      rows < kGrain * parts || size > rows / parts * (inputs + outputs))
     return false;
-  auto* spares = context.Scratch<float>(parts * size);
+
   auto* dws = context.Scratch<float>((parts - 1) * size);
   auto* dbiases = context.Scratch<float>(parts * outputs);
   ParallelTasks(parts, [&](int64_t i) {
     LayerGradient<float> part = whole.Part(rows * i / parts, rows * (i + 1) / parts);
     part.dw = i == 0 ? whole.dw : dws + (i - 1) * size;
-    part.spare = spares + i * size;
+
     part.Run(context);
     if (dbias != nullptr)
       simd::FoldColumns(Fold::kSum, 0, part.dz(), part.layer.rows, outputs, outputs,
@@ -185,7 +182,7 @@ void DenseLayer<T>::Forward(Context& context, const T* bias, T* y) const {
   }
   if (activation.kind == Activation::kIdentity)
     return Multiply(context, Density(*this, context, x, inputs, outputs), product, bias);
-  ForEachTile(context, rows, (inputs + 8) * outputs, [&](int64_t begin, int64_t end) {
+  ForEachTile(context, rows, outputs, inputs, [&](int64_t begin, int64_t end) {
     DenseLayer tile = *this;
     tile.rows = end - begin;
     Multiply(context, Density(tile, context, x + begin * inputs, inputs, outputs),
@@ -207,8 +204,6 @@ void DenseLayer<T>::Backward(Context& context, const T* y, const T* dy, T* dx, T
   if constexpr (std::is_same_v<T, float>) {
     if (RunByRows(context, gradient, dbias)) return;
   }
-  if (skips_zeros && context.on_host() && dw != nullptr)
-    gradient.spare = context.Scratch<T>(inputs * outputs);
   gradient.Run(context);
   if (dbias != nullptr) SumRows(context, gradient.dz(), rows, outputs, dbias);
 }

@@ -2,6 +2,8 @@
 
 #include "kernels/math/gemm_parts.h"
 #include "kernels/math/packed.h"
+#include "kernels/math/tune.h"
+#include "kernels/simd/binary.h"
 #include "kernels/tensor/strided_copy.h"
 
 namespace oarlock {
@@ -34,10 +36,8 @@ GemmArgs ColumnsOf(GemmArgs args, int64_t begin, int64_t end) {
   return args;
 }
 
-using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
-
 void OneDnnIfLarge(const GemmArgs& args, const void* bias) {
-  const bool large = args.m >= 64 && args.n >= 32 && args.k >= 32;
+  const bool large = TUNE("DNNL", 1) && args.m >= 64 && args.n >= 32 && args.k >= 32;
   large ? OneDnnGemm(args, static_cast<const float*>(bias)) : HighwayGemm(args, bias);
 }
 
@@ -54,17 +54,33 @@ void Share(int64_t size, int64_t grain, int64_t terms_each, const Part& part) {
       [&](int64_t begin, int64_t end) { part(begin * grain, std::min(size, end * grain)); });
 }
 
-void OnHost(OneThreadGemm kernel, const GemmArgs& args, const void* bias) {
-  if (args.m > kRowGrain && (args.m >= 4 * kRowGrain * Threads() || args.m >= args.n)) {
-    Share(args.m, kRowGrain, args.n * args.k,
-          [&](int64_t begin, int64_t end) { kernel(RowsOf(args, begin, end), bias); });
-  } else {
-    // With few rows, the time goes into reading B.
-    Share(args.n, kColumnGrain, std::max<int64_t>(args.m, 4) * args.k,
-          [&](int64_t begin, int64_t end) {
-            kernel(ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
-          });
-  }
+// The first thread writes C, and the others' sums are added to it.
+void ShareTerms(Context& context, OneThreadGemm kernel, const GemmArgs& args, const void* bias) {
+  const int64_t parts = Threads();
+  const int64_t size = args.m * args.n;
+  auto* sums = context.Scratch<float>((parts - 1) * size);
+  const auto bound = [&](int64_t part) {
+    return part == parts ? args.k : args.k * part / parts / kRowGrain * kRowGrain;
+  };
+  ParallelTasks(parts, [&](int64_t i) {
+    GemmArgs part = args;
+    part.k = bound(i + 1) - bound(i);
+    part.a = From(args.a, args.dtype, 0, bound(i));
+    part.b = From(args.b, args.dtype, bound(i), 0);
+    if (i > 0) {
+      part.c = sums + (i - 1) * size;
+      part.c_stride = args.n;
+      part.accumulate = false;
+    }
+    kernel(part, i == 0 ? bias : nullptr);
+  });
+  ParallelFor(args.m, 2 * parts * args.n, [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) {
+      float* c = static_cast<float*>(args.c) + row * args.c_stride;
+      for (int64_t i = 0; i < parts - 1; ++i)
+        simd::AddInto(sums + i * size + row * args.n, args.n, c);
+    }
+  });
 }
 
 template <class T>
@@ -86,7 +102,30 @@ GemmArgs RowsOf(GemmArgs args, int64_t begin, int64_t end) {
   return args;
 }
 
-void SparseGemm(const GemmArgs& args, const void* bias) { OnHost(SparseHighwayGemm, args, bias); }
+Split SplitFor(int64_t m, int64_t n, int64_t k) {
+  constexpr int64_t kCachedValues = 200000;
+  const int64_t threads = Threads();
+  if (threads > 1 && k >= 256 * threads && 3 * std::max(m, n) <= k && m * n >= 1024)
+    return Split::kTerms;
+  // Rows are preferred: the steps before and after a product share them out alike.
+  const bool many_rows = m >= 4 * kRowGrain * threads && (n * k <= kCachedValues || n < 2 * m);
+  return m > kRowGrain && (many_rows || m >= n) ? Split::kRows : Split::kColumns;
+}
+
+void ShareProduct(Context& context, OneThreadGemm kernel, const GemmArgs& args, const void* bias) {
+  const Split split = SplitFor(args.m, args.n, args.k);
+  if (split == Split::kTerms && args.dtype == DataType::kFloat32)
+    return ShareTerms(context, kernel, args, bias);
+  if (split == Split::kRows || (split == Split::kTerms && args.m >= args.n)) {
+    return Share(args.m, kRowGrain, args.n * args.k,
+                 [&](int64_t begin, int64_t end) { kernel(RowsOf(args, begin, end), bias); });
+  }
+  // With few rows, the time goes into reading B.
+  Share(args.n, kColumnGrain, std::max<int64_t>(args.m, 4) * args.k,
+        [&](int64_t begin, int64_t end) {
+          kernel(ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
+        });
+}
 
 bool Rounds(const Context& context, const GemmArgs& args) {
   constexpr int64_t kLeast = 64;
@@ -96,7 +135,7 @@ bool Rounds(const Context& context, const GemmArgs& args) {
 }
 
 void WeightGradient(Context& context, const GemmArgs& args) {
-  Rounds(context, args) ? OnHost(BFloat16Gemm, args, nullptr) : Gemm(context, args);
+  Rounds(context, args) ? ShareProduct(context, BFloat16Gemm, args, nullptr) : Gemm(context, args);
 }
 
 void Gemm(Context& context, const GemmArgs& args, const void* bias) {
@@ -110,7 +149,7 @@ void Gemm(Context& context, const GemmArgs& args, const void* bias) {
   } else if (!context.on_host()) {
     context.device()->Gemm(args);
   } else if (args.b.owner != nullptr && !args.a.transposed && Rounds(context, args)) {
-    OnHost(BFloat16Gemm, args, bias);
+    ShareProduct(context, BFloat16Gemm, args, bias);
   } else if (args.batch == 1 && KeepsCopy(context, args.b.owner) &&
              args.dtype == DataType::kFloat32 && args.alpha == 1 && !args.a.transposed) {
     const PackedWeights weights(context, args.b, args.k, args.n);
@@ -123,12 +162,12 @@ void Gemm(Context& context, const GemmArgs& args, const void* bias) {
               args.c_stride,
               {.bias = static_cast<const float*>(bias), .addend = args.accumulate ? c : nullptr}});
   } else if (args.batch == 1) {
-    OnHost(KernelFor(context, args.dtype), args, bias);
+    ShareProduct(context, KernelFor(context, args.dtype), args, bias);
   } else {
     ParallelFor(args.batch, 8 + args.m * args.n * args.k / kTermsPerOperation,
                 [&](int64_t begin, int64_t end) {
                   for (int64_t i = begin; i < end; ++i)
-                    OnHost(KernelFor(context, args.dtype), MatrixOf(args, i), bias);
+                    ShareProduct(context, KernelFor(context, args.dtype), MatrixOf(args, i), bias);
                 });
   }
 }

@@ -1,7 +1,7 @@
 // Pieces of a product, and the kernels that compute one piece on one thread.
 #pragma once
 
-#include "framework/device/device.h"
+#include "framework/device/context.h"
 
 namespace oarlock {
 
@@ -20,14 +20,19 @@ void OneDnnGemm(const GemmArgs& args, const float* bias);
 // Rounds float32 factors to bfloat16. Alpha must be 1.
 void BFloat16Gemm(const GemmArgs& args, const void* bias);
 
-// float32, with alpha 1 and without accumulating.
-void SparseHighwayGemm(const GemmArgs& args, const void* bias);
+// These skip the zeros of A or of B; so a NaN or an infinity in the other factor may not reach C.
+// float32, with alpha 1 and without accumulating. The second takes no bias.
+void SparseLeftGemm(const GemmArgs& args, const void* bias);
+void SparseRightGemm(const GemmArgs& args, const void*);
 
-// Into a contiguous matrix, on the calling thread.
-void CopyFloatMatrix(const MatrixRef& from, int64_t rows, int64_t columns, float* to);
+using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
 
-// Gemm for the host, skipping the zeros of A; so a NaN or an infinity in B may not reach C.
-void SparseGemm(const GemmArgs& args, const void* bias);
+// What threads divide between them. Each reads all of B, or all of A, or writes all of a C.
+enum class Split : uint8_t { kRows, kColumns, kTerms };
+Split SplitFor(int64_t m, int64_t n, int64_t k);
+
+// One matrix on the host, on as many threads as pay.
+void ShareProduct(Context& context, OneThreadGemm kernel, const GemmArgs& args, const void* bias);
 
 // Starts each row of C from the bias, for devices and for sums of no terms.
 template <class T>

@@ -1,8 +1,10 @@
 // Products on Highway. A tile of C stays in registers while a panel of B passes through.
 #include <algorithm>
+#include <memory>
 
 #include "kernels/math/gemm_parts.h"
 #include "kernels/math/packed.h"
+#include "kernels/math/tune.h"
 #include "kernels/simd/activation.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -24,7 +26,7 @@ constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2
 template <class T>
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 // The terms of a panel that is packed on the way, to stay in L1, and of one that was, for L2.
-constexpr int64_t kShallow = HWY_TARGET <= HWY_AVX3 ? 128 : 256;
+#define kShallow TUNE("KS", 128)
 constexpr int64_t kDeep = 1024;
 constexpr int64_t kOneRun[] = {0};
 
@@ -119,32 +121,75 @@ int64_t InWholeVectors(int64_t columns) {
   return (columns + kLanes<T> - 1) / kLanes<T> * kLanes<T>;
 }
 
+// A block of A stays in L2 while the panels of B pass, each packed just before its use.
+template <class T>
+void ProductOfBlock(const GemmArgs& args, const T* bias, const MatrixRef& next_b,
+                    int64_t next_terms, T* packed) {
+  constexpr int64_t kRowsAtOnce = 24;
+  for (int64_t column = 0; column < args.n; column += kPanelWidth<T>) {
+    const MatrixRef b = From(args.b, kTypeOf<T>, 0, column);
+    T* c = static_cast<T*>(args.c) + column;
+    Panel<T> panel{.a = static_cast<const T*>(args.a.data),
+                   .a_row = args.a.transposed ? 1 : args.a.stride,
+                   .a_term = args.a.transposed ? args.a.stride : 1,
+                   .runs = kOneRun,
+                   .terms = args.k,
+                   .b = static_cast<const T*>(b.data),
+                   .b_term = b.stride,
+                   .c = c,
+                   .c_row = args.c_stride,
+                   .columns = std::min(kPanelWidth<T>, args.n - column),
+                   .alpha = static_cast<T>(args.alpha),
+                   .bias = bias != nullptr ? bias + column : nullptr,
+                   .addend = args.accumulate ? c : nullptr};
+    if (b.transposed || panel.columns % kLanes<T> != 0 || args.m > 12) {
+      panel.b = packed;
+      panel.b_term = InWholeVectors<T>(panel.columns);
+      Pack(b, panel.terms, panel.columns, panel.b_term, panel.b_term, packed);
+    }
+    Fetcher next;
+    if (const int64_t rest = args.n - column - kPanelWidth<T>;
+        std::is_same_v<T, float> && args.m >= 2 * kRowsAtOnce && TUNE("PF", 1)) {
+      next = rest > 0 ? Fetcher(From(b, kTypeOf<T>, 0, kPanelWidth<T>), args.k,
+                                std::min(rest, kPanelWidth<T>))
+                      : Fetcher(next_b, next_terms, std::min(args.n, kPanelWidth<T>));
+    }
+    const int64_t steps = args.k * kRowsAtOnce / args.m + 1;
+    for (int64_t left = args.m; left > 0;) {
+      const int64_t rows = left < 2 * kRowsAtOnce ? left : kRowsAtOnce;
+      for (int64_t i = 0; i < steps; ++i) next.Step();
+      AllRows(panel, rows);
+      left -= rows;
+      panel.a += rows * panel.a_row;
+      panel.c += rows * panel.c_row;
+      if (args.accumulate) panel.addend = panel.c;
+    }
+  }
+}
+
 template <class T>
 void Product(const GemmArgs& args, const T* bias) {
-  HWY_ALIGN T packed[kShallow * kPanelWidth<T>];
-  for (int64_t column = 0; column < args.n; column += kPanelWidth<T>) {
-    for (int64_t term = 0; term < args.k; term += kShallow) {
-      const MatrixRef b = From(args.b, kTypeOf<T>, term, column);
-      T* c = static_cast<T*>(args.c) + column;
-      Panel<T> panel{.a = static_cast<const T*>(From(args.a, kTypeOf<T>, 0, term).data),
-                     .a_row = args.a.transposed ? 1 : args.a.stride,
-                     .a_term = args.a.transposed ? args.a.stride : 1,
-                     .runs = kOneRun,
-                     .terms = std::min(kShallow, args.k - term),
-                     .b = static_cast<const T*>(b.data),
-                     .b_term = b.stride,
-                     .c = c,
-                     .c_row = args.c_stride,
-                     .columns = std::min(kPanelWidth<T>, args.n - column),
-                     .alpha = static_cast<T>(args.alpha),
-                     .bias = bias != nullptr && term == 0 ? bias + column : nullptr,
-                     .addend = args.accumulate || term > 0 ? c : nullptr};
-      if (b.transposed || panel.columns % kLanes<T> != 0 || args.m > 24) {
-        panel.b = packed;
-        panel.b_term = InWholeVectors<T>(panel.columns);
-        Pack(b, panel.terms, panel.columns, panel.b_term, panel.b_term, packed);
-      }
-      AllRows(panel, args.m);
+  struct Packed {
+    HWY_ALIGN T values[kDeep * kPanelWidth<T>];
+  };
+  thread_local const auto packed = std::make_unique_for_overwrite<Packed>();
+  const auto even_share = [](int64_t size, int64_t most) {
+    const int64_t blocks = (size + most - 1) / most;
+    return (size + blocks - 1) / blocks;
+  };
+  const int64_t depth = even_share(args.k, kShallow);
+  const int64_t height = even_share(args.m, TUNE("MB", 384));
+  for (int64_t row = 0; row < args.m; row += height) {
+    for (int64_t term = 0; term < args.k; term += depth) {
+      GemmArgs block = args;
+      block.m = std::min(height, args.m - row);
+      block.k = std::min(depth, args.k - term);
+      block.a = From(args.a, kTypeOf<T>, row, term);
+      block.b = From(args.b, kTypeOf<T>, term, 0);
+      block.c = static_cast<T*>(args.c) + row * args.c_stride;
+      block.accumulate |= term > 0;
+      ProductOfBlock(block, term == 0 ? bias : nullptr, From(block.b, kTypeOf<T>, block.k, 0),
+                     std::min(depth, args.k - term - block.k), packed->values);
     }
   }
 }

@@ -82,6 +82,34 @@ HWY_NOINLINE void Pack(const MatrixRef& matrix, int64_t rows, int64_t columns, i
   }
 }
 
+// Brings the next panel of B towards this core, a few lines at a time. It may come from another
+// core.
+class Fetcher {
+ public:
+  Fetcher() = default;
+  Fetcher(const MatrixRef& b, int64_t terms, int64_t columns)
+      : run_(static_cast<const float*>(b.data)),
+        stride_(b.stride),
+        length_(b.transposed ? terms : columns),
+        runs_(b.transposed ? columns : terms) {}
+
+  HWY_INLINE void Step() {
+    constexpr int64_t kLine = 16;
+    if (runs_ <= 0 || length_ <= 0) return;
+    for (int i = 0; i < 4; ++i, at_ += kLine) __builtin_prefetch(run_ + at_, 0, 2);
+    if (at_ < length_) return;
+    __builtin_prefetch(run_ + length_ - 1, 0, 2);
+    at_ = 0;
+    run_ += stride_;
+    --runs_;
+  }
+
+ private:
+  const float* run_ = nullptr;
+  int64_t stride_ = 0, length_ = 0, runs_ = 0;
+  int64_t at_ = 0;
+};
+
 }  // namespace oarlock::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
 

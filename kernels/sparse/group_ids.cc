@@ -115,8 +115,7 @@ void AddOwnRows(uint64_t part, uint64_t parts, const int64_t* ids, int64_t count
     T* to = table + ids[i] * width;
     if constexpr (std::is_same_v<T, float>) {
       if (width >= 32) {
-        simd::ApplyBinary(Binary::kAdd, {0, 1, width, {0, 0, 1}, {0, 0, 1}}, to, values + i * width,
-                          to);
+        simd::AddInto(values + i * width, width, to);
         continue;
       }
     }
