@@ -26,12 +26,12 @@ struct Dense final : OperatorWithKernel {
     if (mul) {
       s.Doc("The product of X and Y, each flattened to a matrix.");
       s.Attr("x_num_col_dims", x_row_axes, 1, "the leading axes of X that count its rows")
-          .AtLeast(1);
-      s.Attr("y_num_col_dims", w_row_axes, 1, "likewise for Y").AtLeast(1);
+          .Within(1, kMaxRank);
+      s.Attr("y_num_col_dims", w_row_axes, 1, "likewise for Y").Within(1, kMaxRank);
     } else if (s.type() == "fc") {
       s.Doc("activation(Input * W + Bias), with Input flattened to a matrix.");
       s.Attr("in_num_col_dims", x_row_axes, 1, "the leading axes of Input that count its rows")
-          .AtLeast(1);
+          .Within(1, kMaxRank);
       bool relu = false;
       s.Choice("activation_type", relu, {"", "relu"}, "");
       if (relu) activation.kind = Activation::kRelu;
@@ -47,7 +47,7 @@ struct Dense final : OperatorWithKernel {
         "activation.");
     s.Attr("x_num_col_dims", x_row_axes, -1,
            "the leading axes of X that count its rows, or -1 for all but the last")
-        .AtLeast(-1);
+        .Within(-1, kMaxRank);
     fused = true;
     s.Attr("transpose_w", transposed, false);
     DescribeActivation(s, activation);

@@ -58,6 +58,11 @@ struct LinearChainCrf final : CrfOperator {
     c.Set(transition_exps, c.dtype(emission), c.dims(transition));
   }
 
+  void InferGradShape(ShapeContext& c) const override {
+    Require(emission && transition, "it needs the inputs Emission and Transition");
+    OperatorWithKernel::InferGradShape(c);
+  }
+
   template <class T>
   static T Dot(const T* a, const T* b, int64_t count) {
     return std::transform_reduce(a, a + count, b, T{0});

@@ -7,12 +7,15 @@
 #include <cstring>
 #include <new>
 
+#include "framework/base/error.h"
+
 namespace oarlock::harness {
 namespace {
 
 class GuardedAllocator final : public Allocator {
  public:
   void* Allocate(size_t bytes) override {
+    Require(bytes <= kMostBytes, "cannot allocate ", bytes, " bytes in a test");
     auto* block = static_cast<unsigned char*>(::operator new(bytes + 2 * kBand, kAlignment));
     memset(block, kGuard, bytes + 2 * kBand);
     memset(block + kBand, 0xff, bytes);
@@ -34,6 +37,7 @@ class GuardedAllocator final : public Allocator {
   }
 
  private:
+  static constexpr size_t kMostBytes = size_t{1} << 27;
   static constexpr size_t kBand = 256;
   static constexpr unsigned char kGuard = 0xfe;
   static constexpr std::align_val_t kAlignment{64};

@@ -52,6 +52,12 @@ void CheckOnGpu(const Suite& suite) {
   for (const OpRow& row : suite.rows) CheckRowOnGpu(row);
 }
 
+void Sweep(const Suite& suite) {
+  int64_t count = 0;
+  for (const OpRow& row : suite.rows) count += SweepRow(row);
+  testing::Test::RecordProperty("variants", count);
+}
+
 void AddTests() {
   for (Suite& suite : Suites()) {
     declaring = &suite;
@@ -60,8 +66,9 @@ void AddTests() {
       const OpRow& row = suite.rows[i];
       AddTest(suite, Cat(row.type, '_', i), row.where, [&row] { CheckRow(row); });
     }
-    if (!suite.rows.empty())
-      AddTest(suite, "on_gpu", suite.rows[0].where, [&suite] { CheckOnGpu(suite); });
+    if (suite.rows.empty()) continue;
+    AddTest(suite, "wrong_inputs", suite.rows[0].where, [&suite] { Sweep(suite); });
+    AddTest(suite, "on_gpu", suite.rows[0].where, [&suite] { CheckOnGpu(suite); });
   }
 }
 

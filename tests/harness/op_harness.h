@@ -5,6 +5,7 @@
 //   - checks the gradient of each float input against finite differences, on every tier;
 //   - watches guard bands around all memory, which starts poisoned;
 //   - runs the op and its gradient on a batch of no rows.
+// One more test for each suite spoils its rows in every simple way (wrong_inputs.h).
 //
 //   OARLOCK_OP_TESTS(Scale) {
 //     Row("scale").In("X", F32({2}, {1, 2})).Attr("scale", 3.0F).Out("Out", F32({2}, {3, 6}));

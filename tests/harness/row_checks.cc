@@ -4,7 +4,7 @@
 
 #include "framework/op/registry.h"
 #include "tests/harness/guarded_memory.h"
-#include "tests/harness/program_checks.h"
+#include "tests/harness/wrong_inputs.h"
 
 namespace oarlock::harness {
 namespace {
@@ -161,6 +161,27 @@ class RowCheck {
     EXPECT_TRUE(given.empty() || !first) << "the row expects a gradient, but no output has one";
   }
 
+  // Each gradient op alone, fed what it reads.
+  std::vector<Trial> GradientOps(const NamedVariables& results) const {
+    Names outputs = differentiable_outputs_;
+    std::erase_if(outputs, [&](const std::string& name) {
+      return !results.contains(name) || !results.at(name).Is<Tensor>() ||
+             !IsFloat(results.at(name).tensor().dtype());
+    });
+    if (outputs.empty() || differentiable_inputs_.empty()) return {};
+    Trial whole = GradientTrial(trial_, outputs[0], results.at(outputs[0]), differentiable_inputs_,
+                                /*ones=*/false);
+    std::vector<Trial> trials;
+    for (const OpDesc& op : whole.program.blocks[0].ops) {
+      if (Registry::Get().Find(op.type)->forward == nullptr) continue;
+      Trial& alone = trials.emplace_back(whole.program, NamedVariables(), op.AllOutputs());
+      alone.program.blocks[0].ops = {op};
+      whole.fetch = op.AllInputs();
+      for (const auto& [name, value] : whole.Run(PlainCpu())) alone.Feed(name, value);
+    }
+    return trials;
+  }
+
   const Trial& trial() const { return trial_; }
 
  private:
@@ -244,6 +265,15 @@ void CheckOn(const OpRow& row, const std::vector<RunOptions>& tiers, bool check_
 }  // namespace
 
 void CheckRow(const OpRow& row) { CheckOn(row, OtherTiers(), true); }
+
+int64_t SweepRow(const OpRow& row) {
+  if (!row.failure.empty()) return 0;
+  RowCheck check(row, {});
+  int64_t count = ExpectNoCrashOnWrongInputs(check.trial());
+  for (const Trial& trial : check.GradientOps(check.Forward({})))
+    count += ExpectNoCrashOnWrongInputs(trial);
+  return count;
+}
 
 void CheckRowOnGpu(const OpRow& row) {
   std::vector<RunOptions> tiers(2);
