@@ -167,9 +167,9 @@ void Execute(const Command& command, std::span<const std::string> words) {
     std::cerr << profiler.Summary();
   }
   if (!FLAGS_report.empty()) {
-    WriteFileAtomically(FLAGS_report, [&](File& file) {
-      file.Write(invocation.report.dump(1, ' ', false, Report::error_handler_t::replace) + '\n');
-    });
+    const std::string text =
+        invocation.report.dump(1, ' ', false, Report::error_handler_t::replace) + '\n';
+    WriteFileAtomically(FLAGS_report, [&](File& file) { file.Write(text); }, Sync::kNo);
   }
   Require(invocation.failure.empty(), invocation.failure);
 }

@@ -48,11 +48,12 @@ void RunOneBatch(const Model& model, Invocation& invocation) {
   const NamedVariables results = loaded.executor.Fetch(loaded.fetch);
   invocation.report["seconds"] = stopwatch.seconds();
   if (FLAGS_output.empty()) return PrintSummary(results);
-  if (FLAGS_output.ends_with(".npz")) return WriteNpz(FLAGS_output, results);
-  WriteFileAtomically(FLAGS_output, [&](File& file) {
+  if (FLAGS_output.ends_with(".npz")) return WriteNpz(FLAGS_output, results, Sync::kNo);
+  const auto write = [&](File& file) {
     WriteRows(file, loaded.fetch, results, kUnknown,
               [](int64_t row) { return AsCell(Cat(FLAGS_feed, ':', row + 1)); });
-  });
+  };
+  WriteFileAtomically(FLAGS_output, write, Sync::kNo);
 }
 
 void RunOverData(Model model, const DataOptions& options, Invocation& invocation) {

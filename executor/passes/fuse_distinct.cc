@@ -15,7 +15,8 @@ NewOp CopyOf(const Node& node) {
 }
 
 ValueId WeightsOf(const Node& layer) {
-  return layer.Input(layer.op->schema().type() == "fused_dense" ? "W" : "Y");
+  const std::string& type = layer.op->schema().type();
+  return layer.Input(type == "fused_dense" ? "W" : type == "sequence_conv" ? "Filter" : "Y");
 }
 
 class DistinctRewrite {
@@ -34,11 +35,17 @@ class DistinctRewrite {
     if (!table || (*table)[1] < kLeastWidth || !rewriter_.DimsOf(rows_) || !IsFloat32(table_))
       return;
     for (Node* reader : rewriter_.Readers(rows_)) {
+      if (ConvolvesRows(*reader)) ReadTable(*reader);
+    }
+    for (Node* reader : rewriter_.Readers(rows_)) {
       if (MultipliesRows(*reader))
         (reader->op->is_gradient() ? gradients_ : layers_).push_back(reader);
     }
-    if (layers_.empty()) return;
-    gradients_.empty() ? ForPrediction() : ForTraining();
+    if (gradients_.empty()) {
+      for (Node* layer : layers_) ReadTable(*layer);
+    } else if (!layers_.empty()) {
+      ForTraining();
+    }
     Node* producer = rewriter_.Producer(rows_);
     if (producer != nullptr && rewriter_.Readers(rows_).empty()) rewriter_.Fuse({producer}, {});
   }
@@ -63,27 +70,36 @@ class DistinctRewrite {
     return axes == -1 || axes == rewriter_.DimsOf(rows_)->rank() - 1;
   }
 
+  bool ConvolvesRows(const Node& node) const {
+    return node.op->type() == "sequence_conv" && node.Input("X") == rows_ &&
+           node.Input("PaddingData") < 0 &&
+           rewriter_.DimsOf(node.Input("Filter")).value_or(Dims{0}).numel() > 0 &&
+           IsFloat32(node.Input("Filter"));
+  }
+
   ValueId NewValue(ValueId like, const char* suffix = ".distinct") {
     return rewriter_.graph().AddValue(rewriter_.graph().values[like].name + suffix);
   }
 
-  void ForPrediction() {
-    for (Node* layer : layers_) {
-      const ValueId out = layer->Output("Out");
-      NewOp fused{"fused_table_dense",
-                  {{"Table", {table_}}, {"Ids", {ids_}}, {"W", {WeightsOf(*layer)}}},
-                  {{"Out", {out}}, {"Known", {NewValue(out, ".known")}}},
-                  {{"padding_idx", padding_},
-                   {"drops_last_axis", type_ == "lookup_table"},
-                   {"transpose_w", layer->op->desc().Attr("trans_y", false)}}};
-      if (layer->op->type() == "fused_dense") {
-        fused.inputs["Bias"] = {layer->Input("Bias")};
-        for (const char* name : {"transpose_w", "activation", "a", "b", "c"})
-          fused.attrs[name] = layer->op->Attr(name);
-      }
-      const bool last = rewriter_.OnlyReader(rows_) == layer;
-      if (!last || !rewriter_.Fuse({&lookup_, layer}, {fused})) rewriter_.Fuse({layer}, {fused});
+  // Makes the layer take the ids, not their rows.
+  void ReadTable(Node& layer) {
+    const OpDesc& desc = layer.op->desc();
+    const ValueId out = layer.Output("Out");
+    NewOp fused{"fused_table_dense",
+                {{"Table", {table_}},
+                 {"Ids", {ids_}},
+                 {"W", {WeightsOf(layer)}},
+                 {"Bias", {layer.Input("Bias")}}},
+                {{"Out", {out}}, {"Known", {NewValue(out, ".known")}}},
+                {{"padding_idx", padding_},
+                 {"drops_last_axis", type_ == "lookup_table"},
+                 {"transpose_w", desc.Attr("trans_y", false)}}};
+    for (const char* name :
+         {"transpose_w", "activation", "a", "b", "c", "contextLength", "contextStart"}) {
+      if (desc.attrs.contains(name)) fused.attrs[name] = desc.attrs.at(name);
     }
+    if (rewriter_.OnlyReader(rows_) != &layer || !rewriter_.Fuse({&lookup_, &layer}, {fused}))
+      rewriter_.Fuse({&layer}, {fused});
   }
 
   // From a row for each distinct id to one for each token.

@@ -1,6 +1,7 @@
 #include "executor/plan/plan.h"
 
 #include "executor/passes/passes.h"
+#include "executor/plan/branches.h"
 #include "executor/plan/transform.h"
 
 namespace oarlock {
@@ -21,6 +22,30 @@ Variable Instantiate(const Variable& prototype, Worker& worker) {
   variable.Clear();
   if (variable.has_tensor()) variable.set_place(PlaceFor(prototype, worker));
   return variable;
+}
+
+void RunInTurn(std::span<const Step> steps, Frame& frame) {
+  Worker& worker = frame.worker();
+  for (const Step& step : steps) {
+    try {
+      if (OnDevice(step.library)) worker.host.BeginStep(Library::kCpu);
+      frame.BeginStep(*step.op, step.library);
+      for (const Use& use : step.must_be_set) {
+        Require(frame.variable(*use.slot).has_value(), use,
+                " has no value: the branch that writes it did not run");
+      }
+      for (StepObserver* observer : worker.observers) observer->Before(step, frame);
+      step.op->Run(frame);
+      for (StepObserver* observer : worker.observers) observer->After(step, frame);
+    } catch (const NotFinite& error) {
+      throw NotFinite(ExplainFailure(step, &frame, error.what()));
+    } catch (const std::bad_alloc&) {
+      Fail(ExplainFailure(step, &frame, "out of memory"));
+    } catch (const std::exception& error) {
+      if (step.op->type() == "read") throw;  // it names the file and the line
+      Fail(ExplainFailure(step, &frame, error.what()));
+    }
+  }
 }
 
 }  // namespace
@@ -87,26 +112,12 @@ void Plan::PlaceParameters(Frame& frame) const {
 }
 
 void Plan::RunSteps(const std::vector<Step>& steps, Frame& frame) {
-  Worker& worker = frame.worker();
-  for (const Step& step : steps) {
-    try {
-      if (OnDevice(step.library)) worker.host.BeginStep(Library::kCpu);
-      frame.BeginStep(*step.op, step.library);
-      for (const Use& use : step.must_be_set) {
-        Require(frame.variable(*use.slot).has_value(), use,
-                " has no value: the branch that writes it did not run");
-      }
-      for (StepObserver* observer : worker.observers) observer->Before(step, frame);
-      step.op->Run(frame);
-      for (StepObserver* observer : worker.observers) observer->After(step, frame);
-    } catch (const NotFinite& error) {
-      throw NotFinite(ExplainFailure(step, &frame, error.what()));
-    } catch (const std::bad_alloc&) {
-      Fail(ExplainFailure(step, &frame, "out of memory"));
-    } catch (const std::exception& error) {
-      if (step.op->type() == "read") throw;  // it names the file and the line
-      Fail(ExplainFailure(step, &frame, error.what()));
-    }
+  for (std::span rest(steps); !rest.empty();) {
+    const Step::Fork& fork = rest[0].fork;
+    const size_t count = std::max<size_t>(fork.first + fork.second, 1);
+    fork.first > 0 ? RunBranches(rest.first(count), frame, RunInTurn)
+                   : RunInTurn(rest.first(1), frame);
+    rest = rest.subspan(count);
   }
 }
 

@@ -30,6 +30,13 @@ enum class Purpose : uint8_t {
 };
 
 struct Step : Node {
+  // The lengths of two branches that start with this step (branches.h).
+  struct Fork {
+    size_t first = 0;
+    size_t second = 0;
+    Slot twin;  // holds the second's frame
+  };
+
   // "cudnn", "cuda", "onednn", "cpu", or "none" for an op without kernels.
   std::string KernelName() const;
   // The op's type and, for a transform, what it changes.
@@ -38,6 +45,7 @@ struct Step : Node {
   Library library = Library::kCpu;
   Names refusals;                // why other kernels lost
   std::vector<Use> must_be_set;  // inputs that control flow may have left without a value
+  Fork fork;
 };
 
 class Plan final : public Block {

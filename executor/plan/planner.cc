@@ -5,6 +5,7 @@
 #include "executor/passes/fusion.h"
 #include "executor/passes/passes.h"
 #include "executor/passes/ranks.h"
+#include "executor/plan/branches.h"
 #include "executor/plan/lowering.h"
 #include "executor/plan/transform.h"
 #include "framework/base/communicator.h"
@@ -55,8 +56,10 @@ class Planner {
           return Planner(*graph_.site.program, inner.block, options_, target_).Run(inner);
         });
     FindLifetimes();
-    UpdateInPlace();
     const std::vector<bool> constant = FindConstantSteps();
+    UpdateInPlace();
+    OverwriteLastUses();
+    if (options_.passes) AddBranches(constant);
     plan_->purpose_ = target_.purpose;
     plan_->slots_.resize(graph_.values.size());
     AssignBuffers();
@@ -66,6 +69,7 @@ class Planner {
       for (const auto* uses : {&steps_[i].op->inputs(), &steps_[i].op->outputs()}) {
         for (const Use& use : *uses) *use.slot = Bind(use.slot->index);
       }
+      if (steps_[i].fork.twin) Bind(steps_[i].fork.twin.index);
       (constant[i] ? plan_->constant_steps_ : plan_->steps_).push_back(std::move(steps_[i]));
     }
     return plan_;
@@ -131,6 +135,27 @@ class Planner {
     if (rest.op) steps_.push_back({std::move(rest)});
   }
 
+  // An in-place output also takes over a kernel's result that nothing reads later.
+  void OverwriteLastUses() {
+    std::set<ValueId> owned;
+    for (int i = 0; i < std::ssize(steps_); ++i) {
+      if (dynamic_cast<const OperatorWithKernel*>(steps_[i].op.get()) == nullptr) continue;
+      for (const Use& use : steps_[i].op->outputs()) {
+        const ValueId id = use.slot->index;
+        Value& value = graph_.values[id];
+        if (value.storage != id || changing_.contains(value.name)) continue;
+        const ValueId old = use.spec->in_place != nullptr ? use.spec->in_place->index : -1;
+        if (!owned.contains(old) || last_read_[old] != i ||
+            std::ranges::count(steps_[i].Reads(), old) > 1 || !steps_[i].after_gate) {
+          owned.insert(id);
+          continue;
+        }
+        value.storage = old;
+        last_read_[old] = std::max(i, last_read_[id]);
+      }
+    }
+  }
+
   std::vector<bool> FindConstantSteps() {
     std::vector<bool> steps(steps_.size());
     if (!options_.passes) return steps;
@@ -160,6 +185,14 @@ class Planner {
     return steps;
   }
 
+  void AddBranches(const std::vector<bool>& constant) {
+    FindBranches(steps_, constant);
+    for (Step& step : steps_) {
+      if (step.fork.first > 0) step.fork.twin = {graph_.AddValue("")};
+    }
+    last_read_.resize(graph_.values.size());
+  }
+
   // A buffer passes to the next value once its last reader has run. The most recently freed comes
   // first, since it is the most likely to be in cache.
   void AssignBuffers() {
@@ -169,6 +202,7 @@ class Planner {
     const auto pool = [&](ValueId id) -> std::vector<int>& {
       return free[graph_.tensor(id).place().on_host() ? 1 : 0];
     };
+    size_t branching = 0;  // steps to go, during which no buffer passes on
     for (int i = 0; i < std::ssize(steps_); ++i) {
       const OperatorBase* op = steps_[i].op.get();
       const bool allocates = dynamic_cast<const OperatorWithKernel*>(op) != nullptr ||
@@ -181,6 +215,8 @@ class Planner {
         pool(id).pop_back();
         taken.emplace(last_read_[id], id);
       }
+      branching += steps_[i].fork.first + steps_[i].fork.second;
+      if (branching > 0 && --branching > 0) continue;
       for (; !taken.empty() && taken.begin()->first <= i; taken.erase(taken.begin())) {
         const ValueId id = taken.begin()->second;
         pool(id).push_back(plan_->slots_[id].buffer);

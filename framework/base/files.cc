@@ -87,9 +87,11 @@ void File::Write(const void* data, size_t size) {
   if (size != 0 && fwrite(data, 1, size, handle()) != size) FailTo("write");
 }
 
-void File::Close() {
+void File::Close(Sync sync) {
   // Pipes and terminals cannot be synced, and say so with EINVAL.
-  if (fflush(handle()) != 0 || (fsync(fileno(handle())) != 0 && errno != EINVAL)) FailTo("write");
+  if (fflush(handle()) != 0 ||
+      (sync == Sync::kYes && fsync(fileno(handle())) != 0 && errno != EINVAL))
+    FailTo("write");
   if (fclose(handle_.release()) != 0) FailTo("write");
 }
 
@@ -121,11 +123,11 @@ void RequireWritable(const Path& path) {
           ": ", LastError());
 }
 
-void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write) {
+void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write, Sync sync) {
   const auto fill = [&](const Path& name) {
     File file(name, "wb");
     write(file);
-    file.Close();
+    file.Close(sync);
   };
   if (IsStream(path)) return fill(path);
   RequireWritable(path);
@@ -135,7 +137,7 @@ void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write) {
   fill(draft);
   Require(rename(draft.c_str(), target.c_str()) == 0, "cannot write ", path.string(), ": ",
           LastError());
-  SyncFolder(target.parent_path());
+  if (sync == Sync::kYes) SyncFolder(target.parent_path());
 }
 
 void WriteFolderAtomically(const Path& path, FunctionRef<void(const Path&)> write) {

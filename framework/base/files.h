@@ -15,6 +15,9 @@ namespace oarlock {
 
 using Path = std::filesystem::path;
 
+// Whether writing waits for the disk. Results that a second run gives again need not.
+enum class Sync : uint8_t { kNo, kYes };
+
 // An open file whose errors name it.
 class File {
  public:
@@ -24,8 +27,7 @@ class File {
   size_t Read(void* data, size_t size);
   void Write(const void* data, size_t size);
   void Write(std::string_view text) { Write(text.data(), text.size()); }
-  // Flushes to the disk.
-  void Close();
+  void Close(Sync sync = Sync::kYes);
   std::FILE* handle() { return handle_.get(); }
 
  private:
@@ -45,7 +47,7 @@ std::string ReadFile(const Path& path);
 std::string_view WithoutByteOrderMark(std::string_view text);
 
 // `write` fills a temporary file, which then takes the place of `path`.
-void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write);
+void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write, Sync sync = Sync::kYes);
 
 // `write` fills a temporary folder, which then takes the place of `path` in one step.
 void WriteFolderAtomically(const Path& path, FunctionRef<void(const Path&)> write);

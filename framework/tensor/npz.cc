@@ -166,8 +166,8 @@ NamedVariables ReadNpz(const Path& path) {
   });
 }
 
-void WriteNpz(const Path& path, const NamedVariables& variables) {
-  WriteFileAtomically(path, [&](File& file) {
+void WriteNpz(const Path& path, const NamedVariables& variables, Sync sync) {
+  const auto write = [&](File& file) {
     mz_zip_archive zip{};
     const auto check = [&](mz_bool done) {
       if (done == 0) Fail("cannot write ", path.string(), ": ", Problem(zip));
@@ -194,7 +194,8 @@ void WriteNpz(const Path& path, const NamedVariables& variables) {
       }
     }
     check(mz_zip_writer_finalize_archive(&zip));
-  });
+  };
+  WriteFileAtomically(path, write, sync);
 }
 
 }  // namespace oarlock

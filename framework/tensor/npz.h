@@ -17,6 +17,6 @@ using NamedVariables = std::map<std::string, Variable>;
 NamedVariables ReadNpz(const Path& path);
 
 // Atomic.
-void WriteNpz(const Path& path, const NamedVariables& variables);
+void WriteNpz(const Path& path, const NamedVariables& variables, Sync sync = Sync::kYes);
 
 }  // namespace oarlock

@@ -75,6 +75,7 @@ struct TableDense final : IdsOp {
   In w, bias;
   Out out, known;
   bool drops_last_axis, transposed;
+  int64_t length, start;  // of a window of tokens
   Activation activation;
 
   void Describe(Schema& s) override {
@@ -82,22 +83,35 @@ struct TableDense final : IdsOp {
         "activation(the table's row * W + Bias) for each id. In prediction, results are kept for "
         "ids that come again.");
     DescribeIds(s);
-    s.Input("W", w, "[width, outputs]");
+    s.Input("W", w, "[contextLength * width, outputs]");
     s.Input("Bias", bias).Optional();
     s.Output("Out", out, "[dims of Ids..., outputs], with their LoD");
     s.Output("Known", known, "what is kept").Optional().AnyKind();
     s.Attr("drops_last_axis", drops_last_axis, false, "Ids ends in a dim of 1, which Out lacks");
     s.Attr("transpose_w", transposed, false);
+    s.Attr("contextLength", length, 1, "with this and the next, the product is sequence_conv's")
+        .Within(1, INT32_MAX);
+    s.Attr("contextStart", start, 0).Within(-INT32_MAX, INT32_MAX);
     DescribeActivation(s, activation);
   }
 
   int64_t Outputs(const ShapeContext& c) const { return c.dims(w)[transposed ? 0 : 1]; }
 
+  bool windowed() const { return length != 1 || start != 0; }
+
   void InferShape(ShapeContext& c) const override {
+    if (windowed()) {
+      Require(!bias && !transposed && activation.kind == Activation::kIdentity,
+              "a window takes no bias, transpose or activation");
+      c.Require(ids, !c.lod(ids).empty() && Agree(c.dims(ids).width(), 1),
+                "must have LoD, and one id in each row");
+    }
     c.RequireRank(table, 2);
     c.RequireRank(w, 2);
-    c.Require(w, c.numel(w) != 0 && Agree(c.dims(w)[transposed ? 1 : 0], c.dims(table)[1]),
-              "must have a column, and a row for each column of the table");
+    c.Require(
+        w,
+        c.numel(w) != 0 && Agree(c.dims(w)[transposed ? 1 : 0], DimMul(length, c.dims(table)[1])),
+        "must have a column, and a row for each column of the table");
     c.RequireNumel(bias, Outputs(c));
     if (drops_last_axis)
       c.Require(ids, c.rank(ids) > 0 && Agree(c.dims(ids).back(), 1), "must end in a dim of 1");
@@ -113,16 +127,37 @@ struct TableDense final : IdsOp {
                                 padding};
     auto* x = f.Scratch<float>(std::ssize(fresh) * width);
     PoolTables<float>(f, {&part, 1}, std::ssize(fresh), x);
-    const PackedWeights weights(
-        f, {f.Read<float>(w), f.dims(w)[1], transposed, 0, f.tensor(w).buffer().get()}, width,
-        Outputs(f));
-    Multiply({std::ssize(fresh),
-              x,
-              width,
-              weights.matrix(),
-              rows,
-              Outputs(f),
-              {.bias = f.Read<float>(bias), .activation = activation}});
+    const int64_t n = Outputs(f);
+    for (int64_t i = 0; i < length; ++i) {
+      // A buffer keeps few copies, and the results are kept anyway.
+      const Buffer* owner = windowed() ? nullptr : f.tensor(w).buffer().get();
+      const PackedWeights weights(
+          f, {f.Read<float>(w) + i * width * n, f.dims(w)[1], transposed, 0, owner}, width, n);
+      Multiply({std::ssize(fresh),
+                x,
+                width,
+                weights.matrix(),
+                rows + i * n,
+                length * n,
+                {.bias = f.Read<float>(bias), .activation = activation}});
+    }
+  }
+
+  // `terms` has a row for each known id and each place in a window.
+  void AddWindows(Frame& f, const int64_t* places, const float* terms, int64_t height) const {
+    const Offsets& sequences = f.lod(ids).finest();
+    auto* offsets = f.Scratch<int64_t>(sequences.back() + 1);
+    auto* picked = f.Scratch<int64_t>(DimMul(sequences.back(), length));
+    int64_t count = offsets[0] = 0;
+    for (size_t i = 1; i < sequences.size(); ++i) {
+      for (int64_t row = sequences[i - 1]; row < sequences[i]; offsets[++row] = count) {
+        const int64_t end = std::min(row + start + length, sequences[i]);
+        for (int64_t at = std::max(row + start, sequences[i - 1]); at < end; ++at)
+          picked[count++] = places[at] * length + at - row - start;
+      }
+    }
+    const TablePart<float> part{{picked, offsets}, terms, height, Outputs(f)};
+    PoolTables<float>(f, {&part, 1}, sequences.back(), f.Write<float>(out));
   }
 
   template <class T>
@@ -134,7 +169,7 @@ struct TableDense final : IdsOp {
     if (!handle) handle = std::make_shared<KnownRows>();
     auto& kept = static_cast<KnownRows&>(*handle);
 
-    const int64_t row_bytes = Outputs(f) * int64_t{sizeof(float)};
+    const int64_t row_bytes = length * Outputs(f) * int64_t{sizeof(float)};
     const int64_t most_ids = f.dims(table)[0] + 1;  // with the padding
     const std::array stamps{StampOf(f.tensor(table)), StampOf(f.tensor(w)),
                             bias ? StampOf(f.tensor(bias)) : 0};
@@ -159,6 +194,9 @@ struct TableDense final : IdsOp {
       Learn(f, {fresh, added},
             reinterpret_cast<float*>(kept.rows.mutable_data() + before * row_bytes));
     kept.stamps = stamps;
+    if (windowed())
+      return AddWindows(f, places, reinterpret_cast<const float*>(kept.rows.data()),
+                        std::ssize(kept.places) * length);
     MoveRows(f, {count, places}, row_bytes, kept.rows.data(), f.WriteBytes(out));
   }
 };

@@ -53,8 +53,8 @@ struct WithKernels final : Picker {
 struct SequenceReverse final : RowPicker {
   void Describe(Schema& s) override {
     s.Doc("Reverses the rows of each of the finest sequences.");
-    s.Input("X", x, "with LoD");
-    s.Output("Y", out);
+    s.Input("X", x, "with LoD").Grad();
+    s.Output("Y", out).Grad();
     s.GradientOps([](const OpDesc& op, GradientBuilder& builder) {
       builder.Emit({op.type,
                     {{"X", {GradName(op.OnlyOutput("Y"))}}},

@@ -36,7 +36,7 @@ struct Sum final : OperatorWithKernel {
       const VarDesc* first = s.site().program->FindVar(s.site().block, s.desc()->Input("X")[0]);
       of_arrays = first != nullptr && first->kind == VarKind::kTensorArray;
     }
-    for (SlotSpec* spec : {&s.Input("X", xs), &s.Output("Out", out)}) {
+    for (SlotSpec* spec : {&s.Input("X", xs).Grad(), &s.Output("Out", out).Grad()}) {
       of_arrays ? spec->AnyKind() : spec->Sparse();
     }
     s.GradientOps([](const OpDesc& op, GradientBuilder& builder) {

@@ -94,6 +94,17 @@ TEST(Fusion, ALookUpAndAProductRunOnceForEachDistinctId) {
   }
 }
 
+TEST(Fusion, SoDoALookUpAndASequenceConvolution) {
+  for (const auto& [length, start] : {std::pair{3, -1}, {2, 1}, {1, 0}}) {
+    Sketch s = WordNet(true);
+    s.In("filter", Noise({32L * length, 5}));
+    s.fetch = {s.Op("sequence_conv", {{"X", {"rows"}}, {"Filter", {"filter"}}},
+                    {{"contextLength", length}, {"contextStart", start}}, "z")};
+    EXPECT_THAT(s.Steps(), ElementsAre("fused_table_dense"));
+    CheckProgram(s, "z", {"table", "filter"});
+  }
+}
+
 TEST(Fusion, KeptProductsFollowTheWeights) {
   Sketch s = WordNet(true);
   Scope scope;

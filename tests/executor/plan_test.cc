@@ -68,6 +68,36 @@ TEST(Plan, TransformsAreSharedAndLayoutsKeptBetweenOneDnnOps) {
   CheckProgram(s, "y", {"x", "w"});
 }
 
+TEST(Plan, TheDirectionsOfARecurrentLayerRunSideBySide) {
+  Sketch s;
+  s.In("x", Noise({40, 4}).Lod({0, 40}));
+  s.In("w", Noise({4, 12}));
+  s.In("weight", Noise({4, 12}, -0.5, 0.6));
+  std::string x = "x";
+  for (int layer = 0; layer < 2; ++layer) {
+    Names both;
+    for (const bool reverse : {false, true}) {
+      both.push_back(Cat("hidden", layer, reverse));
+      s.Add({"gru",
+             {{"Input", {s.Binary("mul", x, "w")}}, {"Weight", {"weight"}}},
+             {{"Hidden", {both.back()}}},
+             {{"is_reverse", reverse}}});
+    }
+    x = s.Binary("elementwise_sub", both[0], both[1]);
+  }
+  s.fetch = {x};
+  const auto plan =
+      Compile(s.program, RequestFor(s.program, {&s.feeds, 1}, s.fetch), {}, Purpose::kPredict);
+  std::vector<size_t> forks;
+  for (const Step& step : plan->steps()) forks.push_back(10 * step.fork.first + step.fork.second);
+  EXPECT_THAT(forks, ElementsAre(22, 0, 0, 0, 0, 22, 0, 0, 0, 0));
+  for (const int threads : {1, 2, 3}) {
+    RunOptions options;
+    options.threads = threads;
+    ExpectSameOn({options}, s, s.Run(PlainCpu()));
+  }
+}
+
 TEST(Plan, AnOpFallsBackToTheCpuAndHalfTypesAreCast) {
   Sketch s;
   s.In("x", Of(DataType::kFloat16, {1, 2}, {0, 0}));
