@@ -243,13 +243,20 @@ class RandomProgram {
 };
 
 TEST(Fusion, RandomProgramsAgreeWithAndWithoutPassesAndOnTheSimulatedDevice) {
-  for (int seed = 0; seed < 60; ++seed) {
+  for (int seed = 0; seed < 100; ++seed) {
     SCOPED_TRACE(seed);
     const Sketch s = RandomProgram(seed).s;
-    const Trial backward =
-        GradientTrial(s, "y", CheckProgram(s).at("y"), {"x", "w", "bias", "table"}, false);
-    ASSERT_FALSE(backward.fetch.empty());
-    ExpectDerivatives(s, backward, "y", CheckProgram(backward));
+    const Variable y = CheckProgram(s).at("y");
+    const Names inputs = {"x", "w", "bias", "table"};
+    const Trial backward = GradientTrial(s, "y", y, inputs, false);
+    const NamedVariables gradients = CheckProgram(backward);
+    ExpectDerivatives(s, backward, "y", gradients);
+    for (const std::string& input : inputs) {
+      if (gradients.contains(GradName(input))) continue;
+      Sketch moved = s;
+      moved.In(input, Noise(s.feeds.at(input).tensor().dims(), 2, 3));
+      EXPECT_EQ(Difference(moved.Run(PlainCpu()).at("y"), y, 0), "") << input << " has no gradient";
+    }
   }
 }
 
