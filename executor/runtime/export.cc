@@ -91,11 +91,14 @@ void Export(const Program& program, Scope& scope, const FeedDesc* desc, const Na
       WriteFileAtomically(draft / name, [&](File& file) { file.Write(text); });
     kExport.Write(draft, listed);
   };
-  ThisRank() == 0 ? SaveParameters(model, scope, folder, more) : more.write(folder);
+  ThisRank() == 0 ? SaveParameters(model, scope, folder, more, /*aligned=*/true)
+                  : more.write(folder);
 }
 
+bool IsExport(const Path& folder) { return kExport.IsIn(folder); }
+
 void VerifyExport(const Path& folder) {
-  if (kExport.IsIn(folder)) kExport.Read(folder);
+  if (IsExport(folder)) kExport.Read(folder);
 }
 
 }  // namespace oarlock

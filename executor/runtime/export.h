@@ -18,5 +18,6 @@ void Export(const Program& program, Scope& scope, const FeedDesc* desc, const Na
 
 // If `folder` is an export, fails unless its version is known and its files are as they were.
 void VerifyExport(const Path& folder);
+bool IsExport(const Path& folder);
 
 }  // namespace oarlock

@@ -28,7 +28,7 @@ Model Model::Load(const Path& path, const Path& params) {
 
 void Model::LoadInto(Scope& scope, const Names& needed) const {
   if (needed.empty()) return;
-  Names absent = LoadParameters(program, params, scope);
+  Names absent = LoadParameters(program, params, scope, /*maps=*/IsExport(params));
   const auto wanted = [&](const std::string& name) { return std::ranges::count(needed, name) > 0; };
   std::erase_if(absent, std::not_fn(wanted));
   for (const std::string& name : PulledTables(program)) {

@@ -86,8 +86,9 @@ Variable ReadChecked(StreamReader& reader, const std::string& name, const VarDes
   });
 }
 
-void LoadFile(const Path& path, const std::map<std::string, const VarDesc*>& vars, Scope& scope) {
-  StreamReader reader(path);
+void LoadFile(const Path& path, const std::map<std::string, const VarDesc*>& vars, Scope& scope,
+              bool maps) {
+  StreamReader reader(path, maps);
   Within(path.string(), [&] {
     if (!vars.empty()) RequireParameterFile(path);
     for (const auto& [name, declared] : vars)
@@ -129,11 +130,13 @@ void WriteFile(const Path& path, FunctionRef<void(File&)> write) {
   file.Close();
 }
 
-void WriteSeparately(const Program& program, Scope& scope, const Path& folder) {
+void WriteSeparately(const Program& program, Scope& scope, const Path& folder,
+                     bool aligned = false) {
   for (const std::string& name : StoredNames(program)) {
     const Variable* variable = scope.Find(name);
     if (variable == nullptr || !variable->has_value()) continue;
-    WriteFile(FileInside(folder, name), [&](File& file) { WriteVariable(file, *variable); });
+    WriteFile(FileInside(folder, name),
+              [&](File& file) { WriteVariable(file, *variable, aligned); });
   }
 }
 
@@ -165,16 +168,16 @@ ModelFiles FindModel(const Path& model) {
   return {program, folder};
 }
 
-Names LoadParameters(const Program& program, const Path& params, Scope& scope) {
+Names LoadParameters(const Program& program, const Path& params, Scope& scope, bool maps) {
   if (!fs::is_directory(params)) {
-    LoadFile(params, program.StoredVars(), scope);
+    LoadFile(params, program.StoredVars(), scope, maps);
     return {};
   }
   Names absent;
   for (const auto& stored : program.StoredVars()) {
     const Path file = FileInside(params, stored.first);
     if (fs::exists(file)) {
-      LoadFile(file, {stored}, scope);
+      LoadFile(file, {stored}, scope, maps);
     } else {
       absent.push_back(stored.first);
     }
@@ -198,11 +201,11 @@ void RequireSaveFolder(const Program& program, const Path& folder,
   RequireOnly(files, folder);
 }
 
-void SaveParameters(const Program& program, Scope& scope, const Path& folder,
-                    const MoreFiles& more) {
+void SaveParameters(const Program& program, Scope& scope, const Path& folder, const MoreFiles& more,
+                    bool aligned) {
   RequireSaveFolder(program, folder, more.names);
   WriteFolderAtomically(folder, [&](const Path& draft) {
-    WriteSeparately(program, scope, draft);
+    WriteSeparately(program, scope, draft, aligned);
     if (more.write) more.write(draft);
   });
 }

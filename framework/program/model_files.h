@@ -23,8 +23,9 @@ Path FileInside(const Path& folder, const std::string& name);
 ModelFiles FindModel(const Path& model);
 
 // Loads the program's stored variables into `scope`, checking each against its declaration. A
-// combined file must hold them all. Returns the names that a folder has no file for.
-Names LoadParameters(const Program& program, const Path& params, Scope& scope);
+// combined file must hold them all. Returns the names that a folder has no file for. `maps` is as
+// for StreamReader.
+Names LoadParameters(const Program& program, const Path& params, Scope& scope, bool maps = false);
 
 // Files to save beside the variables.
 struct MoreFiles {
@@ -39,6 +40,6 @@ void RequireSaveFolder(const Program& program, const Path& folder,
 // Writes a file for each stored variable that holds a value. The folder appears whole or not at
 // all.
 void SaveParameters(const Program& program, Scope& scope, const Path& folder,
-                    const MoreFiles& more = {});
+                    const MoreFiles& more = {}, bool aligned = false);
 
 }  // namespace oarlock

@@ -1,20 +1,32 @@
 #include "framework/tensor/stream.h"
 
+#include <sys/mman.h>
+
 #include "proto/framework.pb.h"
 
 namespace oarlock {
 namespace {
+
+constexpr int64_t kAlignment = 64;
+constexpr int64_t kLeastMappedBytes = int64_t{4} << 20;
 
 template <class T>
 void WriteNumber(File& file, T value) {
   file.Write(&value, sizeof(value));
 }
 
-void WriteData(File& file, const Tensor& tensor) {
+void WriteData(File& file, const Tensor& tensor, bool aligned) {
   Require(tensor.has_value() && tensor.layout() == Layout::kPlain, "cannot write a ", tensor);
   proto::VarType::TensorDesc desc;
   desc.set_data_type(static_cast<proto::VarType::Type>(tensor.dtype()));
   for (int64_t size : tensor.dims()) desc.add_dims(size);
+  if (aligned && tensor.bytes() >= kLeastMappedBytes) {
+    constexpr int kUnusedField = 15;  // its tag and its length take a byte each
+    const auto end =
+        static_cast<int64_t>(ftello(file.handle()) + 2 * sizeof(int32_t) + desc.ByteSizeLong() + 2);
+    desc.mutable_unknown_fields()->AddLengthDelimited(kUnusedField,
+                                                      std::string(-end & (kAlignment - 1), '\0'));
+  }
   const std::string header = desc.SerializeAsString();
   WriteNumber<uint32_t>(file, 0);
   WriteNumber(file, static_cast<int32_t>(header.size()));
@@ -33,7 +45,7 @@ void WriteLoD(File& file, const LoD& lod) {
   }
 }
 
-void WriteVariable(File& file, const Variable& variable) {
+void WriteVariable(File& file, const Variable& variable, bool aligned) {
   WriteNumber<uint32_t>(file, 0);
   if (variable.Is<SelectedRows>()) {
     const auto& sparse = variable.Get<SelectedRows>();
@@ -43,10 +55,10 @@ void WriteVariable(File& file, const Variable& variable) {
   } else {
     WriteLoD(file, variable.Get<Tensor>().lod());
   }
-  WriteData(file, variable.tensor());
+  WriteData(file, variable.tensor(), aligned);
 }
 
-StreamReader::StreamReader(const Path& path) : file_(path, "rb") {
+StreamReader::StreamReader(const Path& path, bool maps) : file_(path, "rb"), maps_(maps) {
   Require(std::filesystem::is_regular_file(path), path.string(), " is not a regular file");
   remaining_ = static_cast<int64_t>(std::filesystem::file_size(path));
 }
@@ -113,6 +125,18 @@ Tensor StreamReader::Header() {
 }
 
 Tensor StreamReader::Fill(Tensor tensor) {
+  const int64_t start = maps_ ? ftello(file_.handle()) : 0;
+  if (maps_ && tensor.bytes() >= kLeastMappedBytes && tensor.bytes() <= remaining_ &&
+      start % kAlignment == 0) {
+    const size_t size = start + tensor.bytes();
+    void* pages =
+        mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE, fileno(file_.handle()), 0);
+    Require(pages != MAP_FAILED, "cannot map the file");
+    tensor.UseBuffer(std::make_shared<Buffer>(Place(), static_cast<char*>(pages) + start,
+                                              tensor.bytes(), [=] { munmap(pages, size); }));
+    Skip(tensor.bytes());
+    return tensor;
+  }
   tensor.Allocate();
   Take(tensor.mutable_raw(), tensor.bytes(), "a tensor's data");
   return tensor;

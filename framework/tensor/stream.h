@@ -11,12 +11,16 @@ namespace oarlock {
 
 void WriteLoD(File& file, const LoD& lod);
 // A dense tensor in plain layout, or a SelectedRows, from any place.
-void WriteVariable(File& file, const Variable& variable);
+// With `aligned`, a large tensor's header is padded by a field that readers skip, so that it can be
+// mapped.
+void WriteVariable(File& file, const Variable& variable, bool aligned = false);
 
 // Reads streams that follow one another. Nothing in a stream tells its kind.
 class StreamReader {
  public:
-  explicit StreamReader(const Path& path);
+  // With `maps`, aligned tensors share the file's pages until they are written, so it must not
+  // change.
+  explicit StreamReader(const Path& path, bool maps = false);
 
   int64_t remaining() const { return remaining_; }
 
@@ -39,6 +43,7 @@ class StreamReader {
 
   File file_;
   int64_t remaining_;
+  bool maps_;
 };
 
 }  // namespace oarlock

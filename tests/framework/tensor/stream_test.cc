@@ -25,6 +25,19 @@ TEST(Stream, WritesPaddlesBytes) {
             std::string(16, '\0') + "\4\0\0\0\x08\5\x10\1\0\0\x80\x3f"s);
 }
 
+TEST(Stream, AnAlignedTensorIsMappedAndWritesStayOutOfItsFile) {
+  const TempFolder folder;
+  const std::vector<float> values(1 << 20, 3);
+  const Path path = folder / "table";
+  WriteFileAtomically(path,
+                      [&](File& file) { WriteVariable(file, Tensor::FromVector(values), true); });
+  Tensor mapped = StreamReader(path, true).ReadTensor();
+  EXPECT_THAT(ReadFile("/proc/self/maps"), testing::HasSubstr(path.string()));
+  EXPECT_EQ(mapped.ToVector<float>(), values);
+  mapped.mutable_data<float>()[0] = 4;
+  EXPECT_EQ(StreamReader(path).ReadTensor().ToVector<float>(), values);
+}
+
 TEST(Stream, KeepsLoDAndRowsAndReadsParts) {
   const TempFolder folder;
   const Path path = Save(folder, Ragged());
