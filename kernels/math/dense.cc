@@ -28,7 +28,7 @@ void ForEachTile(Context& context, int64_t rows, int64_t columns, int64_t terms,
 }
 
 // Above this share of nonzero values, the dense product is faster.
-#define kMostDensity (TUNE("MD", 45) / 100.0)
+#define kMostDensity (TUNE("MD", 62) / 100.0)
 
 // From a few rows, and so from the batch alone. It is 1 where skipping cannot pay: `columns` is the
 // width of the other operand.

@@ -1,11 +1,11 @@
-// A product that skips the zeros of A. For one panel of terms, each row of A becomes a list of its
-// nonzero values; a row of C then stays in registers while the list picks rows of B's panel from
-// L1.
+// A product that skips the zeros of A. Two rows of C stay in registers while their nonzero terms
+// pick rows of B's panel from L1. Loads are what limits it, and a term that both have shares them.
 #include <algorithm>
+#include <bit>
 #include <memory>
 
 #include "kernels/math/gemm_parts.h"
-#include "kernels/math/tune.h"
+
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/sparse_gemm.cc"
@@ -19,48 +19,34 @@ namespace {
 
 constexpr hn::ScalableTag<float> kFloats;
 constexpr int64_t kLanes = hn::MaxLanes(kFloats);
-constexpr int kVectors = 8;  // as many sums as keep the multipliers busy
+constexpr int kVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 6;  // by registers
 constexpr int64_t kWidth = kVectors * kLanes;
-constexpr int64_t kMostDepth = 96;
-#define kDepth TUNE("SD", 64)
+constexpr int64_t kDepth = 64;  // the bits of a mask
 constexpr int64_t kMostRows = 512;
-constexpr int64_t kMostListed = 1 << 17;  // values of A at a time, so that their lists stay in L2
+constexpr int64_t kMostRuns = 2048;  // of A at a time, to stay in L2
 
 struct Workspace {
-  HWY_ALIGN float panel[kMostDepth * kWidth];
-  HWY_ALIGN float sums[(kMostRows + 2) * kWidth];  // a panel of C
-  HWY_ALIGN float strip[kLanes * kMostDepth];      // of a transposed A
-  float values[kMostListed + kLanes];
-  uint32_t offsets[kMostListed + kLanes];  // into the panel
-  uint32_t starts[kMostListed / 32 + 1];   // for each panel of terms, for each row
+  HWY_ALIGN float panel[kDepth * kWidth];
+  HWY_ALIGN float sums[(kMostRows + 4) * kWidth];  // a panel of C
+  HWY_ALIGN float runs[kMostRuns][kDepth];  // for each panel of terms, for each row
+  uint64_t masks[kMostRuns];                // of their nonzero values
 };
 
-void ListNonzeros(const MatrixRef& a, int64_t rows, int64_t all_terms, Workspace& w) {
-  const hn::RebindToUnsigned<decltype(kFloats)> words;
-  const auto first_offsets = hn::Mul(hn::Iota(words, 0), hn::Set(words, kWidth));
-  size_t count = 0;
-  uint32_t* start = w.starts;
-  for (int64_t first = 0; first < all_terms; first += kDepth) {
-    const int64_t terms = std::min(kDepth, all_terms - first);
-    for (int64_t row = 0; row < rows; ++row) {
-      if (a.transposed && row % kLanes == 0) {
-        Pack(From(a, DataType::kFloat32, row, first), HWY_MIN(kLanes, rows - row), terms, terms,
-             kMostDepth, w.strip);
-      }
-      const float* from = a.transposed ? w.strip + row % kLanes * kMostDepth
-                                       : static_cast<const float*>(a.data) + row * a.stride + first;
-      *start++ = count;
-      for (int64_t term = 0; term < terms; term += kLanes) {
-        const auto values = LoadUpTo(kFloats, from + term, terms - term);
-        const auto kept = hn::Not(hn::Eq(values, hn::Zero(kFloats)));
-        const auto offsets = hn::Add(first_offsets, hn::Set(words, term * kWidth));
-        hn::StoreU(hn::Compress(values, kept), kFloats, w.values + count);
-        hn::StoreU(hn::Compress(offsets, hn::RebindMask(words, kept)), words, w.offsets + count);
-        count += hn::CountTrue(kFloats, kept);
+void CopyRuns(const MatrixRef& a, int64_t rows, int64_t all_terms, Workspace& w) {
+  constexpr int64_t kStrip = 16;
+  for (int64_t top = 0; top < rows; top += kStrip) {
+    const int64_t height = std::min(kStrip, rows - top);
+    for (int64_t term = 0, first = top; term < all_terms; term += kDepth, first += rows) {
+      Pack(From(a, DataType::kFloat32, top, term), height, std::min(kDepth, all_terms - term), kDepth, kDepth, w.runs[first]);
+      for (int64_t run = first; run < first + height; ++run) {
+        uint64_t zeros = 0;
+        HWY_UNROLL(16)
+        for (int64_t i = 0; i < kDepth; i += kLanes)
+          zeros |= hn::BitsFromMask(kFloats, hn::Eq(hn::Load(kFloats, w.runs[run] + i), hn::Zero(kFloats))) << i;
+        w.masks[run] = ~zeros;
       }
     }
   }
-  *start = count;
 }
 
 // Rows of `columns` floats.
@@ -70,37 +56,70 @@ struct Strided {
   int64_t stride;
 };
 
-// Each row of `to` is that of `from` plus a row of the product.
-template <int kUsed, bool kWhole>
-HWY_NOINLINE void MultiplyPanel(const Workspace& w, const uint32_t* starts, int64_t rows,
-                                int64_t columns, Strided<const float> from, Strided<float> to,
-                                Fetcher next) {
-  if constexpr (kWhole) columns = kUsed * kLanes;
-  for (int64_t row = 0; row < rows; ++row, to.data += to.stride, from.data += from.stride) {
-    hn::Vec<decltype(kFloats)> sums[kUsed];
+template <int kUsed>
+struct RowSums {
+  HWY_INLINE RowSums(const float* from, int64_t columns) {
+    HWY_UNROLL(8)
+    for (int v = 0; v < kUsed; ++v) at[v] = LoadUpTo(kFloats, from + v * kLanes, columns - v * kLanes);
+  }
+  HWY_INLINE void Add(const float* panel, const float* run, uint64_t mask) {
+    for (; mask != 0; mask &= mask - 1) {
+      const size_t term = std::countr_zero(mask);
+      const auto factor = hn::Set(kFloats, run[term]);
+      HWY_UNROLL(8)
+      for (int v = 0; v < kUsed; ++v) at[v] = hn::MulAdd(factor, hn::Load(kFloats, panel + term * kWidth + v * kLanes), at[v]);
+    }
+  }
+  HWY_INLINE void Store(float* to, int64_t columns, int64_t stride) const {
     HWY_UNROLL(8)
     for (int v = 0; v < kUsed; ++v) {
-      sums[v] = LoadUpTo(kFloats, from.data + v * kLanes, columns - v * kLanes);
-      __builtin_prefetch(to.data + 2 * to.stride + v * kLanes, 1);
+      StoreUpTo(at[v], kFloats, to + v * kLanes, columns - v * kLanes);
+      if (stride != kWidth) __builtin_prefetch(to + 4 * stride + v * kLanes, 1);
     }
+  }
+
+  hn::Vec<decltype(kFloats)> at[kUsed];
+};
+
+// Each row of `to` is that of `from` plus a row of the product. `first` is the first row's run.
+template <int kUsed, bool kWhole>
+HWY_NOINLINE void MultiplyPanel(const Workspace& w, int64_t first, int64_t rows, int64_t columns,
+                                Strided<const float> from, Strided<float> to, Fetcher next) {
+  if constexpr (kWhole) columns = kUsed * kLanes;
+  for (int64_t run = first, end = first + rows; run < end; run += 2, to.data += 2 * to.stride, from.data += 2 * from.stride) {
+    const bool paired = run + 1 < end;
+    RowSums<kUsed> upper(from.data, columns);
+    RowSums<kUsed> lower(from.data + (paired ? from.stride : 0), columns);
     next.Step();
-    for (size_t i = starts[row], end = starts[row + 1]; i < end; ++i) {
-      const auto factor = hn::Set(kFloats, w.values[i]);
-      const float* b = w.panel + w.offsets[i];
+    next.Step();
+    const uint64_t upper_mask = w.masks[run];
+    const uint64_t lower_mask = paired ? w.masks[run + 1] : 0;
+    for (uint64_t both = upper_mask & lower_mask; both != 0; both &= both - 1) {
+      const size_t term = std::countr_zero(both);
+      const auto upper_factor = hn::Set(kFloats, w.runs[run][term]);
+      const auto lower_factor = hn::Set(kFloats, w.runs[run + 1][term]);
       HWY_UNROLL(8)
-      for (int v = 0; v < kUsed; ++v)
-        sums[v] = hn::MulAdd(factor, hn::Load(kFloats, b + v * kLanes), sums[v]);
+      for (int v = 0; v < kUsed; ++v) {
+        auto b = hn::Load(kFloats, w.panel + term * kWidth + v * kLanes);
+#if HWY_ARCH_X86
+        asm("" : "+v"(b.raw));  // or the compiler loads it again for the second row
+#endif
+        upper.at[v] = hn::MulAdd(upper_factor, b, upper.at[v]);
+        lower.at[v] = hn::MulAdd(lower_factor, b, lower.at[v]);
+      }
     }
-    HWY_UNROLL(8)
-    for (int v = 0; v < kUsed; ++v)
-      StoreUpTo(sums[v], kFloats, to.data + v * kLanes, columns - v * kLanes);
+    upper.Add(w.panel, w.runs[run], upper_mask & ~lower_mask);
+    upper.Store(to.data, columns, to.stride);
+    if (!paired) break;
+    lower.Add(w.panel, w.runs[run + 1], lower_mask & ~upper_mask);
+    lower.Store(to.data + to.stride, columns, to.stride);
   }
 }
 
-// All of A is listed at once. With `turned`, C is stored transposed.
+// All of A is copied at once. With `turned`, C is stored transposed.
 void MultiplyBlock(const GemmArgs& args, const float* bias, bool turned, Workspace& w) {
   static constexpr float kZeros[kWidth] = {};
-  ListNonzeros(args.a, args.m, args.k, w);
+  CopyRuns(args.a, args.m, args.k, w);
   for (int64_t column = 0; column < args.n; column += kWidth) {
     const int64_t columns = std::min(kWidth, args.n - column);
     const bool half = columns <= kWidth / 2;
@@ -119,7 +138,7 @@ void MultiplyBlock(const GemmArgs& args, const float* bias, bool turned, Workspa
       const bool last = term + terms == args.k;
       const int64_t next_term = last ? 0 : term + terms;
       const int64_t next_column = last ? column + kWidth : column;
-      multiply(w, w.starts + term / kDepth * args.m, args.m, columns, from,
+      multiply(w, term / kDepth * args.m, args.m, columns, from,
                last && !turned ? Strided<float>{c, args.c_stride} : Strided<float>{w.sums, kWidth},
                {From(args.b, args.dtype, next_term, next_column),
                 std::min(kDepth, args.k - next_term), std::min(kWidth, args.n - next_column)});
@@ -135,7 +154,7 @@ void SparseProduct(const GemmArgs& args, const void* bias, bool turned) {
   thread_local const auto workspace = std::make_unique_for_overwrite<Workspace>();
   const int64_t blocks = (args.m + kMostRows - 1) / kMostRows;
   const int64_t height = (args.m + blocks - 1) / blocks;
-  const int64_t depth = kMostListed / height / kDepth * kDepth;
+  const int64_t depth = kMostRuns / height * kDepth;
   for (int64_t row = 0; row < args.m; row += height) {
     for (int64_t term = 0; term < args.k; term += depth) {
       GemmArgs block = args;

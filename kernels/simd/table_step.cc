@@ -6,6 +6,7 @@
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
 #include "kernels/simd/lanes-inl.h"
+#include "kernels/simd/panels-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::HWY_NAMESPACE {
@@ -77,20 +78,61 @@ HWY_INLINE bool Pool(const Block& block, RowFetcher next, int64_t width, float* 
   return true;
 }
 
-// Lists the positions in [begin, end) whose label is `shard`.
-HWY_INLINE int64_t Pick(const uint8_t* shards, int64_t begin, int64_t end, uint8_t shard,
-                        uint32_t* picked) {
-  const hn::RebindToUnsigned<Floats> words;
-  const hn::Rebind<uint8_t, Floats> bytes;
-  size_t count = 0;
-  for (int64_t i = begin; i < end; i += kLanes) {
-    const size_t left = HWY_MIN(end - i, kLanes);
-    const auto labels = hn::PromoteTo(words, hn::LoadN(bytes, shards + i, left));
-    const auto own = hn::And(hn::Eq(labels, hn::Set(words, shard)), hn::FirstN(words, left));
-    hn::StoreU(hn::Compress(hn::Iota(words, i), own), words, picked + count);
-    count += hn::CountTrue(words, own);
+constexpr hn::RebindToUnsigned<Floats> kWords;
+
+HWY_INLINE auto InShard(hn::Vec<decltype(kWords)> hashes, uint32_t shard, uint32_t shards) {
+  const auto scaled = hn::Mul(hn::And(hashes, hn::Set(kWords, IdNumbering::kShardMask)), hn::Set(kWords, shards));
+  return hn::Eq(hn::ShiftRight<IdNumbering::kShardBits>(scaled), hn::Set(kWords, shard));
+}
+
+// The ids of one shard among some of a part's.
+struct Picked {
+  static constexpr int64_t kMost = 1024;
+
+  HWY_INLINE void Pick(IdLabels labels, int64_t first, int64_t begin, int64_t end, uint32_t shard) {
+    size_t taken = 0;
+    for (int64_t i = begin; i < end; i += kLanes) {
+      const size_t left = HWY_MIN(end - i, kLanes);
+      const auto all = hn::LoadN(kWords, labels.hashes + first + i, left);
+      const auto own = hn::And(InShard(all, shard, labels.shards), hn::FirstN(kWords, left));
+      hn::StoreU(hn::Compress(hn::Iota(kWords, i), own), kWords, places + taken);
+      hn::StoreU(hn::Compress(all, own), kWords, hashes + taken);
+      hn::StoreU(hn::Compress(hn::LoadN(kWords, labels.rows + first + i, left), own), kWords, rows + taken);
+      taken += hn::CountTrue(kWords, own);
+    }
+    count = static_cast<int64_t>(taken);
   }
-  return static_cast<int64_t>(count);
+
+  int64_t count;
+  uint32_t places[kMost + kLanes], hashes[kMost + kLanes], rows[kMost + kLanes], numbers[kMost];
+};
+
+// Each part of the work has a short loop of its own, which keeps many misses in flight.
+HWY_NOINLINE void NumberPicked(const Bags bags, Picked& picked, IdNumbering& shared, const float* grad, int64_t grad_stride) {
+  IdNumbering numbering = shared;  // a copy, which stores cannot alias
+  const int64_t count = picked.count;
+  for (int64_t i = 0; i < count; ++i) {
+    numbering.Prefetch(picked.hashes[i]);
+    __builtin_prefetch(grad + picked.rows[i] * grad_stride + kLanes - 1);
+  }
+  for (int64_t i = 0; i < count; ++i) picked.numbers[i] = numbering.Number(bags.Id(picked.places[i]), picked.hashes[i]);
+  shared = numbering;
+}
+
+// With kPlain, a row fits one vector, and is not scaled.
+template <bool kPlain>
+HWY_NOINLINE void AddPicked(const GradientPart<float> part, const Picked& picked, int64_t width, float* sums) {
+  const int64_t stride = SumStride(width);
+  for (int64_t i = 0, count = picked.count; i < count; ++i) {
+    const int64_t row = picked.rows[i];
+    const float scale = kPlain ? 1 : PoolingScale<float>(part.bags.pooling, part.bags.Begin(row + 1) - part.bags.Begin(row));
+    float* sum = sums + picked.numbers[i] * stride;
+    for (const Chunk at : Chunks{kPlain ? 1 : width}) {
+      const Chunk whole{at.index, kLanes};
+      const Lanes grad = kPlain ? hn::LoadN(Floats(), part.grad + row * part.stride, width) : (at.Load(part.grad + row * part.stride) * hn::Set(Floats(), scale)).raw;
+      whole.Store(sum, whole.Load(sum) + grad);
+    }
+  }
 }
 
 }  // namespace
@@ -121,46 +163,47 @@ bool PoolRows(std::span<const Part> parts, int64_t begin, int64_t end, int64_t w
   return true;
 }
 
-void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t index,
-           int64_t width, SumShard& shard) {
-  constexpr int64_t kBlock = 1024;
+void Label(const GradientPart<float>& part, IdLabels labels, int64_t* members) {
+  const Bags bags = part.bags;
+  const int64_t count = part.ids;
+  uint32_t* rows = labels.rows + part.first;
+  uint32_t* hashes = labels.hashes + part.first;
+  // The lengths of bags cannot be predicted, so each writes a whole vector, which the next overwrites.
+  for (int64_t row = 0, end = part.rows; row < end; ++row) {
+    int64_t i = bags.Begin(row);
+    do {
+      StoreUpTo(hn::Set(kWords, row), kWords, rows + i, count - i);
+    } while (HWY_UNLIKELY((i += kLanes) < bags.Begin(row + 1)));
+  }
+  for (int64_t i = 0; i < count; ++i) hashes[i] = IdNumbering::Hash(bags.Id(i));
+  if (labels.shards > kLanes / 2) {
+    for (int64_t i = 0; i < count; ++i) ++members[IdNumbering::ShardOf(hashes[i], labels.shards)];
+    return;
+  }
+  for (uint32_t shard = 0; shard < labels.shards; ++shard) {
+    size_t found = 0;
+    for (const Chunk at : Chunks{count}) {
+      const auto own = InShard(hn::LoadN(kWords, hashes + at.index, at.count), shard, labels.shards);
+      found += hn::CountTrue(kWords, hn::And(own, hn::FirstN(kWords, at.count)));
+    }
+    members[shard] += static_cast<int64_t>(found);
+  }
+}
+
+void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t index, int64_t width, SumShard& shard) {
   const int64_t stride = SumStride(width);
-  float* const sums = shard.sums;
-  IdNumbering numbering = shard.numbering;  // a copy, which stores cannot alias
-  numbering.Clear(shard.members);
-  uint32_t picked[kBlock + kLanes];
-  uint32_t numbers[kBlock];
-  for (const GradientPart<float>& given : parts) {
-    const GradientPart<float> part = given;
-    const uint32_t* rows = labels.rows + part.first;
-    for (int64_t begin = 0; begin < part.ids; begin += kBlock) {
-      const int64_t count =
-          Pick(labels.shards + part.first, begin, HWY_MIN(part.ids, begin + kBlock), index, picked);
-      for (int64_t i = 0; i < count; ++i) numbering.Prefetch(part.bags.Id(picked[i]));
-      const int64_t known = numbering.count();
-      for (int64_t i = 0; i < count; ++i) {
-        numbers[i] = numbering.Number(part.bags.Id(picked[i]));
-        __builtin_prefetch(part.grad + rows[picked[i]] * part.stride + kLanes - 1, 0, 2);
-        __builtin_prefetch(sums + (numbering.count() + 8) * stride, 1);
-      }
-      for (int64_t at = known * stride; at < numbering.count() * stride; at += kLanes)
-        hn::Store(hn::Zero(Floats()), Floats(), sums + at);
-      for (int64_t i = 0; i < count; ++i) {
-        const int64_t row = rows[picked[i]];
-        const Lanes scale = hn::Set(
-            Floats(), part.bags.pooling == Pooling::kSum
-                          ? 1.0F
-                          : PoolingScale<float>(part.bags.pooling,
-                                                part.bags.Begin(row + 1) - part.bags.Begin(row)));
-        float* sum = sums + numbers[i] * stride;
-        for (const Chunk at : Chunks{width}) {
-          const Chunk whole{at.index, kLanes};
-          whole.Store(sum, whole.Load(sum) + at.Load(part.grad + row * part.stride) * scale);
-        }
-      }
+  shard.numbering.Clear(shard.members);
+  Picked picked;
+  for (const GradientPart<float>& part : parts) {
+    for (int64_t begin = 0; begin < part.ids; begin += Picked::kMost) {
+      picked.Pick(labels, part.first, begin, HWY_MIN(part.ids, begin + Picked::kMost), index);
+      const int64_t known = shard.numbering.count();
+      NumberPicked(part.bags, picked, shard.numbering, part.grad, part.stride);
+      std::fill(shard.sums + known * stride, shard.sums + shard.numbering.count() * stride, 0);
+      width <= kLanes && part.bags.pooling == Pooling::kSum ? AddPicked<true>(part, picked, width, shard.sums)
+                                                            : AddPicked<false>(part, picked, width, shard.sums);
     }
   }
-  shard.numbering = numbering;
 }
 
 void CompactSums(const SumShard& shard, int64_t width, float* values) {
@@ -183,8 +226,13 @@ bool PoolFloatTables(std::span<const TablePart<float>> parts, int64_t begin, int
   return HWY_DYNAMIC_DISPATCH(PoolRows)(parts, begin, end, width, out);
 }
 
+HWY_EXPORT(Label);
+void LabelIds(const GradientPart<float>& part, IdLabels labels, int64_t* members) {
+  HWY_DYNAMIC_DISPATCH(Label)(part, labels, members);
+}
+
 HWY_EXPORT(AddUp);
-void AddUpShard(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t index,
+void AddUpShard(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t index,
                 int64_t width, SumShard& shard) {
   HWY_DYNAMIC_DISPATCH(AddUp)(parts, labels, index, width, shard);
 }

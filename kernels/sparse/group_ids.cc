@@ -51,7 +51,7 @@ class alignas(64) Shard {
     uint32_t taken = 0;
     for (int64_t i = 0; i < count; ++i) {
       positions_[taken] = i;
-      taken += IdNumbering::ShardOf(ids[i], shards) == shard ? 1 : 0;
+      taken += IdNumbering::ShardOf(IdNumbering::Hash(ids[i]), shards) == shard ? 1 : 0;
     }
     IdNumbering numbering = numbering_;  // a copy, which stores cannot alias
     numbering.Clear(taken);

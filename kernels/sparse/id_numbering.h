@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 
 #include "framework/device/context.h"
@@ -12,32 +11,34 @@ namespace oarlock {
 class IdNumbering {
  public:
   IdNumbering() = default;
-  // Takes scratch memory for up to `most` ids, which must be fewer than 2^32.
+  // Takes scratch memory for up to `most` ids, which must be fewer than 2^31.
   IdNumbering(Context& context, int64_t most)
-      : ids_(context.Scratch<int64_t>(most + 1)),
-        table_(context.Scratch<uint32_t>(TableSize(most))) {}
+      : ids_(context.Scratch<int64_t>(most + 1)), table_(context.Scratch<uint32_t>(TableSize(most))) {}
 
   // Call it on the thread that does the work, with a bound that may be tighter.
   void Clear(int64_t most) {
-    mask_ = TableSize(most) - 1;
-    shift_ = std::countl_zero(mask_);
-    std::fill_n(table_, mask_ + 1, 0);
+    size_ = TableSize(most);
+    std::fill_n(table_, size_, 0);
   }
 
-  // Which of `shards` numberings an id belongs to, where threads share the work.
-  static uint64_t ShardOf(int64_t id, uint64_t shards) {
-    return (Hash(id) >> 8 & 0xffffff) * shards >> 24;
+  static uint32_t Hash(uint64_t id) {
+    id *= 0x9e3779b97f4a7c15;
+    return (id ^ id >> 32) * 0xd6e8feb86659fd93 >> 32;
   }
+  // Which of `shards` numberings a hash belongs to, where threads share the work.
+  static uint32_t ShardOf(uint32_t hash, uint32_t shards) { return (hash & kShardMask) * shards >> kShardBits; }
+  static constexpr int kShardBits = 10;
+  static constexpr uint32_t kShardMask = (1U << kShardBits) - 1;
 
-  void Prefetch(int64_t id) const { __builtin_prefetch(table_ + (Hash(id) >> shift_)); }
+  void Prefetch(uint32_t hash) const { __builtin_prefetch(table_ + (hash * size_ >> 32)); }
 
   // Whether an id is new cannot be predicted, so nothing branches on it. An empty entry names place
   // 0, which is given the id being sought.
-  uint32_t Number(int64_t id) {
+  uint32_t Number(int64_t id, uint32_t hash) {
     ids_[0] = id;
-    uint64_t at = Hash(id) >> shift_;
+    uint64_t at = hash * size_ >> 32;
     while (ids_[table_[at]] != id) [[unlikely]] {
-      at = (at + 1) & mask_;
+      at = at + 1 < size_ ? at + 1 : 0;
     }
     const uint32_t fresh = table_[at] == 0 ? 1 : 0;
     count_ += fresh;
@@ -46,23 +47,18 @@ class IdNumbering {
     ids_[place] = id;
     return place - 1;
   }
+  uint32_t Number(int64_t id) { return Number(id, Hash(id)); }
 
   int64_t count() const { return count_; }
   const int64_t* ids() const { return ids_ + 1; }
 
  private:
-  static uint64_t Hash(uint64_t id) {
-    id *= 0x9e3779b97f4a7c15;
-    return (id ^ id >> 32) * 0xd6e8feb86659fd93;
-  }
-  static int64_t TableSize(int64_t count) {
-    return static_cast<int64_t>(std::bit_ceil<uint64_t>(2 * count + 2));
-  }
+  // Collisions cost less than a table that leaves L2.
+  static int64_t TableSize(int64_t count) { return std::max(count + count / 2 + 1, std::min<int64_t>(4 * count, 1 << 16)); }
 
   int64_t* ids_ = nullptr;
   uint32_t* table_ = nullptr;
-  uint64_t mask_ = 0;
-  int shift_ = 0;
+  uint64_t size_ = 0;
   uint32_t count_ = 0;
 };
 

@@ -15,24 +15,6 @@ const Part* WhereKernelsRead(Context& context, std::span<Part> parts) {
   return context.on_host() ? parts.data() : context.Upload(parts);
 }
 
-// Labels the ids of one part, and counts those of each shard.
-void Label(const GradientPart<float>& part, int64_t shards, IdLabels labels, int64_t* counts) {
-  const Bags bags = part.bags;
-  uint32_t* rows = labels.rows + part.first;
-  uint8_t* tags = labels.shards + part.first;
-  // The lengths of bags cannot be predicted, so no loop runs over one.
-  std::fill_n(rows, part.ids, 0);
-  for (int64_t row = 0; row < part.rows && bags.Begin(row) < part.ids; ++row)
-    rows[bags.Begin(row)] = row;
-  uint32_t row = 0;
-  for (int64_t i = 0, end = part.ids; i < end; ++i) {
-    rows[i] = row = std::max(row, rows[i]);
-    const uint64_t shard = IdNumbering::ShardOf(bags.Id(i), shards);
-    tags[i] = shard;
-    ++counts[shard];
-  }
-}
-
 TableGradient<float> AddUpOnHost(Context& context, std::span<const GradientPart<float>> parts,
                                  int64_t count, int64_t width) {
   constexpr int64_t kMostShards = 64;
@@ -41,11 +23,11 @@ TableGradient<float> AddUpOnHost(Context& context, std::span<const GradientPart<
                                              std::min<int64_t>(Threads(), kMostShards));
     return std::span(context.Scratch<SumShard>(size), size);
   }();
-  const IdLabels labels{context.Scratch<uint8_t>(count), context.Scratch<uint32_t>(count)};
+  const IdLabels labels{static_cast<uint32_t>(shards.size()), context.Scratch<uint32_t>(count), context.Scratch<uint32_t>(count)};
   std::array<std::atomic<int64_t>, kMostShards> members{};
   ParallelFor(std::ssize(parts), 8 * count / std::ssize(parts), [&](int64_t begin, int64_t end) {
     int64_t counts[kMostShards] = {};
-    for (int64_t i = begin; i < end; ++i) Label(parts[i], std::ssize(shards), labels, counts);
+    for (int64_t i = begin; i < end; ++i) LabelIds(parts[i], labels, counts);
     for (size_t i = 0; i < shards.size(); ++i) members[i] += counts[i];
   });
   for (size_t i = 0; i < shards.size(); ++i)

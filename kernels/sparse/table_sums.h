@@ -9,7 +9,8 @@ namespace oarlock {
 
 // For each id of all the parts.
 struct IdLabels {
-  uint8_t* shards;
+  uint32_t shards;
+  uint32_t* hashes;
   uint32_t* rows;  // in its part
 };
 
@@ -23,8 +24,9 @@ struct alignas(64) SumShard {
 // Rows of the sums start on cache lines.
 inline int64_t SumStride(int64_t width) { return (width + 15) / 16 * 16; }
 
-// Both run on the calling thread.
-void AddUpShard(std::span<const GradientPart<float>> parts, IdLabels labels, uint8_t index,
+// These run on the calling thread. The first also adds to the members of each shard.
+void LabelIds(const GradientPart<float>& part, IdLabels labels, int64_t* members);
+void AddUpShard(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t index,
                 int64_t width, SumShard& shard);
 void CopySums(const SumShard& shard, int64_t width, float* values);
 
