@@ -7,6 +7,9 @@
 #include <exception>
 #include <fstream>
 #include <limits>
+#include <mutex>
+
+#include "framework/base/team.h"
 
 #ifdef __SSE__
 #include <xmmintrin.h>
@@ -32,7 +35,7 @@ class FirstError {
     try {
       body();
     } catch (...) {
-#pragma omp critical(oarlock_first_error)
+const std::scoped_lock lock(mutex_);
       if (task < task_) {
         task_ = task;
         error_ = std::current_exception();
@@ -46,17 +49,8 @@ class FirstError {
  private:
   int64_t task_ = std::numeric_limits<int64_t>::max();
   std::exception_ptr error_;
+  std::mutex mutex_;
 };
-
-// The team always has its full size: libgomp ends the threads that a smaller team leaves out.
-void OnEveryThread(FunctionRef<void(int, int)> body) {
-  const unsigned flush = FlushMode();
-#pragma omp parallel
-  {
-    if (FlushMode() != flush) SetFlushMode(flush);
-    body(omp_get_thread_num(), omp_get_num_threads());
-  }
-}
 
 }  // namespace
 
@@ -87,8 +81,10 @@ void ParallelTasks(int64_t count, FunctionRef<void(int64_t)> task) {
   }
   FirstError error;
   std::atomic<int64_t> taken = 0;
-  OnEveryThread([&](int thread, int team) {
-    for (int64_t i = thread; i < count; i = team + taken++) error.Run(i, [&] { task(i); });
+  const auto team = static_cast<int>(std::min<int64_t>(count, Threads()));
+  RunOnTeam(team, [&, flush = FlushMode()](int thread) {
+    if (FlushMode() != flush) SetFlushMode(flush);
+    for (int64_t i = thread; i < count; i = count > team ? team + taken++ : count) error.Run(i, [&] { task(i); });
   });
   error.Rethrow();
 }

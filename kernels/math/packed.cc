@@ -1,4 +1,5 @@
 #include "kernels/math/packed.h"
+#include "kernels/math/tune.h"
 
 namespace oarlock {
 namespace {
@@ -58,7 +59,7 @@ void Multiply(const PackedProduct& product) {
       MultiplyColumns(product.Rows(begin, end), 0, n);
     });
   }
-  ShareColumns(n, std::max<int64_t>(product.rows, 6) * k / 8,
+  ShareColumns(n, std::max<int64_t>(product.rows, TUNE("LR", 8)) * k / 8,
                [&](int64_t begin, int64_t end) { MultiplyColumns(product, begin, end); });
 }
 

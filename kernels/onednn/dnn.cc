@@ -6,6 +6,7 @@
 #include <span>
 
 #include "framework/base/parallel.h"
+#include "framework/base/team.h"
 #include "framework/device/buffer.h"
 #include "kernels/nn/shape_cache.h"
 #include "kernels/nn/window.h"
@@ -74,7 +75,8 @@ class Primitive {
     // OpenMP streams run a primitive before they return.
     const dnnl_status_t status = dnnl_primitive_execute(
         primitive_.get(), kStream.get(), static_cast<int>(arguments_.size()), bound.data());
-    Require(status == dnnl_success, "oneDNN failed with status ", static_cast<int>(status));
+    if (Threads() > 1) NoteOpenMpWork();
+ Require(status == dnnl_success, "oneDNN failed with status ", static_cast<int>(status));
   }
 
  private:

@@ -7,13 +7,16 @@
 #include "kernels/math/fold.h"
 #include "kernels/math/gemm.h"
 #include "kernels/math/packed.h"
+#include "kernels/sequence/half_products.h"
 #include "kernels/sequence/move_rows.h"
 #include "kernels/simd/cell.h"
 
 namespace oarlock {
 namespace {
 
-constexpr int64_t kCachedWeights = 1 << 17;
+// For a single sequence, two threads pay from this many weights on, and all of them from that many.
+constexpr int64_t kPairedWeights = 40000;
+constexpr int64_t kCachedWeights = 1 << 19;
 
 // A product and the pass that follows it. Going back, the pass comes first.
 template <class T>
@@ -45,7 +48,8 @@ class Driver {
                : nullptr) {}
 
   void Forward() {
-    Run(Stages(BaseCell(), nullptr));
+    const std::vector<Stage<T>> stages = Stages(BaseCell(), nullptr);
+    SuitsPair(stages) ? RunInPair(stages) : Run(stages);
     Unsort(h_, state_, layer_.last_h);
     Unsort(c_, layer_.size, layer_.last_c);
   }
@@ -175,7 +179,7 @@ class Driver {
   }
 
   // to = from * the stage's weight, or that added to it, for `count` sequences from `begin` on.
-  void Product(const Stage<T>& stage, int64_t begin, int64_t count, int64_t step, bool accumulate) {
+  void Product(const Stage<T>& stage, int64_t begin, int64_t count, int64_t step, bool accumulate, HalfProducts::Side* side) {
     const bool backward = grads_ != nullptr;
     const int64_t k = backward ? stage.n : stage.k;
     const int64_t n = backward ? stage.k : stage.n;
@@ -191,7 +195,8 @@ class Driver {
                                     .c_stride = n,
                                     .epilogue = {.addend = accumulate ? to : nullptr},
                                     .backwards = step % 2 != 0};
-        // Threads are not woken at each step for weights that one core's cache holds.
+        if (side != nullptr) return side->Multiply(product);
+// Threads are not woken at each step for weights that one core's cache holds.
         return k * n <= kCachedWeights ? MultiplyColumns(product, 0, n) : Multiply(product);
       }
     }
@@ -199,10 +204,7 @@ class Driver {
   }
 
   // Takes sequences [begin, end) through all their steps.
-  void RunSequences(const std::vector<Stage<T>>& stages, const int64_t* first_rows, int64_t begin,
-                    int64_t end) {
-    const bool backward = grads_ != nullptr;
-    const std::span lengths = std::span(sweep_.lengths).subspan(begin, end - begin);
+  void RunSequences(const std::vector<Stage<T>>& stages, const int64_t* first_rows, int64_t begin, int64_t end, HalfProducts::Side* side = nullptr) { const bool backward = grads_ != nullptr; const std::span lengths = std::span(sweep_.lengths).subspan(begin, end - begin);
     const int64_t longest = lengths.empty() ? 0 : lengths[0];
     for (int64_t i = 0; i < longest; ++i) {
       const int64_t step = backward ? longest - 1 - i : i;
@@ -211,13 +213,26 @@ class Driver {
       for (const Stage<T>& stage : stages) {
         const CellKind kind = stage.cell.kind;
         const bool multiplies = stage.weight.data != nullptr;
-        if (!backward && multiplies) Product(stage, begin, count, step, false);
+        if (!backward && multiplies) Product(stage, begin, count, step, false, side);
         Pass({stage.cell, backward, begin, first_rows, step, sweep_.stride}, count);
         if (backward && multiplies)
           Product(stage, begin, count, step,
-                  kind == CellKind::kGruGates || kind == CellKind::kGruResetAfter);
-      }
-    }
+                  kind == CellKind::kGruGates || kind == CellKind::kGruResetAfter, side); } } }
+
+  bool SuitsPair(const std::vector<Stage<T>>& stages) const {
+    return stages[0].packed && sweep_.count() == 1 && sweep_.lengths[0] >= 16 && Threads() > 1 &&
+           state_ * width_ >= kPairedWeights && state_ * width_ <= kCachedWeights;
+  }
+
+  // Both threads run every pass, each on states of its own, and only the first writes results.
+  void RunInPair(const std::vector<Stage<T>>& stages) {
+    Recurrence<T> silent = layer_;
+    silent.hidden = silent.cell = silent.gates = silent.inner = nullptr;
+    Driver shadow(context_, sweep_, silent, nullptr);
+    const std::vector<Stage<T>> shadow_stages = shadow.Stages(shadow.BaseCell(), nullptr);
+    HalfProducts(context_, std::max(width_, state_)).Run([&](int index, HalfProducts::Side* side) {
+      RunSequences(index == 0 ? stages : shadow_stages, sweep_.first_rows.data(), 0, 1, side);
+    });
   }
 
   void Run(const std::vector<Stage<T>>& stages) {

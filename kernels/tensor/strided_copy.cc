@@ -54,9 +54,25 @@ void CopyRectangle(const WalkTile& tile, LoopRange rows, LoopRange columns, cons
   }
 }
 
+// The planes of a colour image become its pixels.
+void InterleaveThree(const WalkTile& tile, const uint32_t* from, uint32_t* to) {
+  const hn::Full128<uint32_t> d;
+  const uint32_t* planes = from + tile.a.offset;
+  uint32_t* pixels = to + tile.b.offset;
+  const int64_t step = tile.a.column_step;
+  const int64_t whole = tile.rows / 4 * 4;
+  for (int64_t row = 0; row < whole; row += 4) {
+    hn::StoreInterleaved3(hn::LoadU(d, planes + row), hn::LoadU(d, planes + step + row), hn::LoadU(d, planes + 2 * step + row), d, pixels + 3 * row);
+  }
+  CopyRectangle(tile, {whole, tile.rows}, {0, 3}, from, to);
+}
+
 // In squares, so that each cache line is used whole on both sides.
 template <class T>
 void TransposeTile(const WalkTile& tile, const T* from, T* to) {
+  if constexpr (sizeof(T) == 4) {
+    if (tile.columns == 3 && tile.b.row_step == 3) return InterleaveThree(tile, from, to);
+  }
   constexpr int64_t kSide = 32;
   const WalkTile::Side a = tile.a;
   const WalkTile::Side b = tile.b;

@@ -34,7 +34,7 @@ struct TableColumn {
 struct TableLimits {
   int64_t admit_after = 1;
   int64_t max_bytes = 0;
-  int64_t half_life = 1;
+  int64_t half_life = 10000;
 };
 
 // The distinct ids of a step.

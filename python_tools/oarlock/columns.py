@@ -7,6 +7,7 @@ import importlib
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -127,7 +128,13 @@ def from_memory(source: Any, desc: _core.FeedDesc) -> _core.Table:
 
 def _read_parquet(file: str, desc: _core.FeedDesc) -> Iterator[Any]:
     with _pyarrow(".parquet").ParquetFile(file, memory_map=True) as reader:
-        yield from reader.iter_batches(_PART_ROWS, columns=_wanted(desc, reader.schema_arrow.names))
+        parts = reader.iter_batches(_PART_ROWS, columns=_wanted(desc, reader.schema_arrow.names))
+        # The next part is decoded while this one is packed.
+        with ThreadPoolExecutor(1) as decoder:
+            coming = decoder.submit(next, parts, None)
+            while (part := coming.result()) is not None:
+                coming = decoder.submit(next, parts, None)
+                yield part
 
 
 def _read_csv(file: str, desc: _core.FeedDesc) -> Iterator[Any]:
