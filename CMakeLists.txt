@@ -66,8 +66,9 @@ target_compile_features(oarlock PUBLIC cxx_std_20)
 target_include_directories(oarlock PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>
                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}/oarlock>)
 target_include_directories(oarlock SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/generated)
+# oneDNN has the most symbols to look up at start-up, so it comes first.
 target_link_libraries(oarlock PRIVATE
-  protobuf::libprotobuf absl::strings absl::str_format absl::flat_hash_map absl::cleanup absl::crc32c glog::glog DNNL::dnnl hwy::hwy
+  DNNL::dnnl protobuf::libprotobuf absl::strings absl::str_format absl::flat_hash_map absl::cleanup absl::crc32c glog::glog hwy::hwy
   miniz::miniz dlpack::dlpack nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX ${XXHASH_LIBRARY}
   ${Z_LIBRARY} ${ZSTD_LIBRARY} ${CMAKE_DL_LIBS})
 # Three x86 targets are enough (SSE2, AVX2, AVX-512), and vectors must have a size to be members.

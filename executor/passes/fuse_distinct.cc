@@ -222,8 +222,49 @@ void Match(Rewriter& rewriter, Node& node) {
     DistinctRewrite(rewriter, node).Run();
 }
 
+// A recurrent layer reads the rows of the distinct ids where they lie.
+void MatchRecurrent(Rewriter& rewriter, Node& layer) {
+  const std::string type = layer.op->type();
+  if (!rewriter.on_host() || (type != "lstm" && type != "gru")) return;
+  const ValueId spread = layer.Input("Input");
+  Node* source =
+      rewriter.Producer(spread, {"lookup_table", "lookup_table_v2", "fused_table_dense"});
+  Graph& graph = rewriter.graph();
+  if (source == nullptr || source->Output("Out") != spread ||
+      graph.tensor(spread).dtype() != DataType::kFloat32)
+    return;
+  NewOp indexed = CopyOf(layer);
+  indexed.type = "fused_indexed_" + type;
+  std::vector<NewOp> replacement;
+  if (source->op->type() == "fused_table_dense") {
+    if (source->op->desc().attrs.contains("contextLength")) return;
+    NewOp& kept = replacement.emplace_back(CopyOf(*source));
+    kept.outputs.erase("Out");
+    indexed.inputs["Input"] =
+        kept.outputs["Results"] = {graph.AddValue(graph.values[spread].name + ".distinct")};
+    indexed.inputs["Ids"] =
+        kept.outputs["Index"] = {graph.AddValue(graph.values[spread].name + ".index")};
+  } else {
+    if (source->op->Attr("padding_idx").As<int64_t>() >= 0) return;
+    indexed.inputs["Input"] = {source->Input("W")};
+    indexed.inputs["Ids"] = {source->Input("Ids")};
+  }
+  replacement.push_back(indexed);
+  // The gradient takes only the input's shape, which its other inputs give too.
+  for (Node* reader : rewriter.Readers(spread)) {
+    if (reader->op->type() != type + "_grad" || reader->Input("Input") != spread) continue;
+    NewOp gradient = CopyOf(*reader);
+    gradient.inputs.erase("Input");
+    rewriter.Fuse({reader}, {gradient});
+  }
+  rewriter.Fuse({source, &layer}, replacement);
+}
+
 }  // namespace
 
-OARLOCK_REGISTER(r) { AddFusion({.name = "distinct", .match = &Match, .of_fused_ops = true}); }
+OARLOCK_REGISTER(r) {
+  for (const auto match : {&Match, &MatchRecurrent})
+    AddFusion({.name = "distinct", .match = match, .of_fused_ops = true});
+}
 
 }  // namespace oarlock

@@ -7,7 +7,7 @@ namespace {
 
 bool IsRecurrent(const Step& step) {
   const std::string& type = step.op->type();
-  return type == "gru" || type == "lstm" || type == "lstmp";
+  return type == "gru" || type == "lstm" || type.starts_with("fused_indexed_") || type == "lstmp";
 }
 
 bool Feeds(std::span<const Step> writers, std::span<const Step> readers) {

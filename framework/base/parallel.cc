@@ -35,7 +35,7 @@ class FirstError {
     try {
       body();
     } catch (...) {
-const std::scoped_lock lock(mutex_);
+      const std::scoped_lock lock(mutex_);
       if (task < task_) {
         task_ = task;
         error_ = std::current_exception();
@@ -84,7 +84,8 @@ void ParallelTasks(int64_t count, FunctionRef<void(int64_t)> task) {
   const auto team = static_cast<int>(std::min<int64_t>(count, Threads()));
   RunOnTeam(team, [&, flush = FlushMode()](int thread) {
     if (FlushMode() != flush) SetFlushMode(flush);
-    for (int64_t i = thread; i < count; i = count > team ? team + taken++ : count) error.Run(i, [&] { task(i); });
+    for (int64_t i = thread; i<count; i = count> team ? team + taken++ : count)
+      error.Run(i, [&] { task(i); });
   });
   error.Rethrow();
 }

@@ -4,7 +4,6 @@
 #include "kernels/math/fold.h"
 #include "kernels/math/gemm_parts.h"
 #include "kernels/math/packed.h"
-#include "kernels/math/tune.h"
 #include "kernels/simd/fold.h"
 
 namespace oarlock {
@@ -28,7 +27,7 @@ void ForEachTile(Context& context, int64_t rows, int64_t columns, int64_t terms,
 }
 
 // Above this share of nonzero values, the dense product is faster.
-#define kMostDensity (TUNE("MD", 62) / 100.0)
+constexpr double kMostDensity = 0.62;
 
 // From a few rows, and so from the batch alone. It is 1 where skipping cannot pay: `columns` is the
 // width of the other operand.
@@ -137,8 +136,8 @@ bool RunByRows(Context& context, const LayerGradient<float>& whole, float* dbias
   const auto [rows, inputs, outputs] =
       std::tuple(whole.layer.rows, whole.layer.inputs, whole.layer.outputs);
   const int64_t size = inputs * outputs;
-  if (!TUNE("BYROWS", 1) || !context.on_host() || whole.dw == nullptr || parts == 1 ||
-      rows < kGrain * parts || size > rows / parts * (inputs + outputs))
+  if (!context.on_host() || whole.dw == nullptr || parts == 1 || rows < kGrain * parts ||
+      size > rows / parts * (inputs + outputs))
     return false;
 
   auto* dws = context.Scratch<float>((parts - 1) * size);

@@ -2,7 +2,6 @@
 
 #include "kernels/math/gemm_parts.h"
 #include "kernels/math/packed.h"
-#include "kernels/math/tune.h"
 #include "kernels/simd/binary.h"
 #include "kernels/tensor/strided_copy.h"
 
@@ -37,7 +36,7 @@ GemmArgs ColumnsOf(GemmArgs args, int64_t begin, int64_t end) {
 }
 
 void OneDnnIfLarge(const GemmArgs& args, const void* bias) {
-  const bool large = TUNE("DNNL", 1) && args.m >= 64 && args.n >= 32 && args.k >= 32;
+  const bool large = args.m >= 64 && args.n >= 32 && args.k >= 32;
   large ? OneDnnGemm(args, static_cast<const float*>(bias)) : HighwayGemm(args, bias);
 }
 

@@ -1,5 +1,4 @@
 #include "kernels/math/packed.h"
-#include "kernels/math/tune.h"
 
 namespace oarlock {
 namespace {
@@ -59,7 +58,7 @@ void Multiply(const PackedProduct& product) {
       MultiplyColumns(product.Rows(begin, end), 0, n);
     });
   }
-  ShareColumns(n, std::max<int64_t>(product.rows, TUNE("LR", 8)) * k / 8,
+  ShareColumns(n, std::max<int64_t>(product.rows, 8) * k / 8,
                [&](int64_t begin, int64_t end) { MultiplyColumns(product, begin, end); });
 }
 

@@ -76,7 +76,7 @@ class Primitive {
     const dnnl_status_t status = dnnl_primitive_execute(
         primitive_.get(), kStream.get(), static_cast<int>(arguments_.size()), bound.data());
     if (Threads() > 1) NoteOpenMpWork();
- Require(status == dnnl_success, "oneDNN failed with status ", static_cast<int>(status));
+    Require(status == dnnl_success, "oneDNN failed with status ", static_cast<int>(status));
   }
 
  private:
@@ -121,6 +121,9 @@ std::shared_ptr<const Prepared> Prepare(FunctionRef<Prepared()> make, Job job,
     Fail("oneDNN cannot do this (", error.what(), "); try --disable_library onednn");
   }
 }
+
+// For a pass over this many values, waking OpenMP's threads would cost more than it saves.
+int ThreadsFor(int64_t values) { return values < 8 * kParallelWork ? 1 : Threads(); }
 
 Desc Describe(const Images& s) {
   return {{s.n, s.c, s.h, s.w}, kFloat, s.channels_last ? Tag::nhwc : Tag::nchw};
@@ -269,6 +272,7 @@ class OneDnn final : public Dnn {
   }
 
   void Pool(const PoolShape& s, const float* x, float* y) override {
+    const ThreadBudget budget(ThreadsFor(s.in.numel()));
     const auto make = [&] {
       return Prepared{{PlanPool(s, prop_kind::forward_inference), {DNNL_ARG_SRC, DNNL_ARG_DST}}};
     };
@@ -315,6 +319,7 @@ class OneDnn final : public Dnn {
 
   void Normalize(const NormArgs<float>& args, const float* mean, const float* variance,
                  float* y) override {
+    const ThreadBudget budget(ThreadsFor(args.shape.numel()));
     RunNorm(args, false, mean, variance, y);
   }
 

@@ -37,6 +37,10 @@ struct Cell {
   const T* bias = nullptr;       // optional; it is added to the product
   const T* peepholes = nullptr;  // optional; for the input, forget and output gates
 
+  // Optional: the row of x for each of the batch's `rows`.
+  const int64_t* x_rows = nullptr;
+  int64_t rows = 0;
+
   // With a row for each row of the batch.
   const T* x = nullptr;  // optional for a plain cell
   T* hidden = nullptr;   // optional when only going forward, as are the next three
@@ -58,6 +62,8 @@ struct Cell {
   T* dpeepholes = nullptr;  // optional; sums over the steps
   const T* h0 = nullptr;
   const T* c0 = nullptr;
+
+  OARLOCK_HD int64_t RowOfX(int64_t row) const { return x_rows != nullptr ? x_rows[row] : row; }
 };
 
 // One step of a cell over the sequences from `begin` on.

@@ -41,7 +41,9 @@ struct CellBlocks {
   OARLOCK_FORMULA void Put(T* array, int64_t block, V value) const {
     if (array != nullptr) at.Store(array + block * cell.size, value);
   }
-  OARLOCK_FORMULA V X(int block) const { return Get(cell.x, row * cell.blocks + block); }
+  OARLOCK_FORMULA V X(int block) const {
+    return Get(cell.x, cell.RowOfX(row) * cell.blocks + block);
+  }
   // Block `block` of the whole cell, which is block `place` of this pass's `count`.
   OARLOCK_FORMULA V Product(int block, int place, int count) const {
     return Get(cell.product, sequence * count + place) + Get(cell.bias, block);

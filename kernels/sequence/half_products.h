@@ -12,7 +12,7 @@ class HalfProducts {
  public:
   class alignas(128) Side {
    public:
-    // It has no epilogue.
+    // It has no epilogue. If either thread is held up, the first goes on alone.
     void Multiply(const PackedProduct& product);
 
    private:
@@ -20,10 +20,11 @@ class HalfProducts {
 
     std::atomic<int64_t> done_ = 0;  // products
     alignas(128) const Side* other_ = nullptr;
+    std::atomic<bool>* parted_ = nullptr;
     bool second_ = false;
     int64_t count_ = 0;
     const float* inboxes_[2] = {};
- float* outboxes_[2] = {};  // used in turn
+    float* outboxes_[2] = {};  // used in turn
   };
 
   HalfProducts(Context& context, int64_t most_columns);
@@ -34,6 +35,7 @@ class HalfProducts {
 
  private:
   Side sides_[2];
+  std::atomic<bool> parted_ = false;
 };
 
 }  // namespace oarlock

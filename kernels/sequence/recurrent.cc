@@ -113,6 +113,8 @@ class Driver {
             .blocks = BlocksOf(layer_.kind),
             .bias = layer_.bias,
             .peepholes = layer_.peepholes,
+            .x_rows = layer_.x_rows,
+            .rows = sweep_.rows,
             .x = layer_.x,
             .hidden = layer_.hidden,
             .cell = layer_.cell,
@@ -179,7 +181,8 @@ class Driver {
   }
 
   // to = from * the stage's weight, or that added to it, for `count` sequences from `begin` on.
-  void Product(const Stage<T>& stage, int64_t begin, int64_t count, int64_t step, bool accumulate, HalfProducts::Side* side) {
+  void Product(const Stage<T>& stage, int64_t begin, int64_t count, int64_t step, bool accumulate,
+               HalfProducts::Side* side) {
     const bool backward = grads_ != nullptr;
     const int64_t k = backward ? stage.n : stage.k;
     const int64_t n = backward ? stage.k : stage.n;
@@ -196,7 +199,7 @@ class Driver {
                                     .epilogue = {.addend = accumulate ? to : nullptr},
                                     .backwards = step % 2 != 0};
         if (side != nullptr) return side->Multiply(product);
-// Threads are not woken at each step for weights that one core's cache holds.
+        // Threads are not woken at each step for weights that one core's cache holds.
         return k * n <= kCachedWeights ? MultiplyColumns(product, 0, n) : Multiply(product);
       }
     }
@@ -204,7 +207,10 @@ class Driver {
   }
 
   // Takes sequences [begin, end) through all their steps.
-  void RunSequences(const std::vector<Stage<T>>& stages, const int64_t* first_rows, int64_t begin, int64_t end, HalfProducts::Side* side = nullptr) { const bool backward = grads_ != nullptr; const std::span lengths = std::span(sweep_.lengths).subspan(begin, end - begin);
+  void RunSequences(const std::vector<Stage<T>>& stages, const int64_t* first_rows, int64_t begin,
+                    int64_t end, HalfProducts::Side* side = nullptr) {
+    const bool backward = grads_ != nullptr;
+    const std::span lengths = std::span(sweep_.lengths).subspan(begin, end - begin);
     const int64_t longest = lengths.empty() ? 0 : lengths[0];
     for (int64_t i = 0; i < longest; ++i) {
       const int64_t step = backward ? longest - 1 - i : i;
@@ -217,11 +223,15 @@ class Driver {
         Pass({stage.cell, backward, begin, first_rows, step, sweep_.stride}, count);
         if (backward && multiplies)
           Product(stage, begin, count, step,
-                  kind == CellKind::kGruGates || kind == CellKind::kGruResetAfter, side); } } }
+                  kind == CellKind::kGruGates || kind == CellKind::kGruResetAfter, side);
+      }
+    }
+  }
 
   bool SuitsPair(const std::vector<Stage<T>>& stages) const {
-    return stages[0].packed && sweep_.count() == 1 && sweep_.lengths[0] >= 16 && Threads() > 1 &&
-           state_ * width_ >= kPairedWeights && state_ * width_ <= kCachedWeights;
+    static const bool kHasCores = AllowedCores() > 1;
+    return kHasCores && stages[0].packed && sweep_.count() == 1 && sweep_.lengths[0] >= 16 &&
+           Threads() > 1 && state_ * width_ >= kPairedWeights && state_ * width_ <= kCachedWeights;
   }
 
   // Both threads run every pass, each on states of its own, and only the first writes results.
@@ -239,10 +249,11 @@ class Driver {
     const int64_t* first_rows = context_.Upload(sweep_.first_rows);
     const int64_t parts = context_.on_host() ? std::min<int64_t>(Threads(), sweep_.count()) : 1;
     if (parts <= 1) return RunSequences(stages, first_rows, 0, sweep_.count());
-    // Each part has nearly the same number of steps. Those that the longest two sequences take
-    // alone count thrice, since a product with so few rows waits for its weights.
-    const int64_t alone =
-        2 * (sweep_.lengths[0] - sweep_.lengths[std::min<int64_t>(2, sweep_.count() - 1)]);
+    // Each part has nearly the same number of steps. A product waits for its weights for as long as
+    // four rows take, which the longest sequences pay for once the others have ended.
+    int64_t alone = 0;
+    for (int64_t i = 1; i < 4; ++i)
+      alone += sweep_.lengths[0] - (i < sweep_.count() ? sweep_.lengths[i] : 0);
     const int64_t steps = Steps() + alone;
     std::vector<int64_t> cuts{0};
     for (int64_t sequence = 1, done = alone + sweep_.lengths[0]; sequence < sweep_.count();

@@ -35,6 +35,7 @@ struct Recurrence {
   CellOptions options;
   int64_t size = 0;
   const T* x = nullptr;
+  const int64_t* x_rows = nullptr;  // the row of x for each row of the batch, if not its own
   const T* bias = nullptr;
   const T* peepholes = nullptr;
   // [state, blocks * size], but kGruGates has [size, 2 * size] and then [size, size].

@@ -1,5 +1,7 @@
 #include "kernels/simd/cell.h"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/cell.cc"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
@@ -30,11 +32,13 @@ HWY_FLATTEN void StepKind(const CellStep<float>& given, int64_t count) {
     cell.blocks = kKind == CellKind::kLstm ? 4 : 3;
   }
   for (int64_t sequence = step.begin; sequence < step.begin + count; ++sequence) {
-    const int64_t next = step.Row(sequence) + (kBackward ? -step.stride : step.stride);
+    const int64_t next = std::clamp<int64_t>(
+        step.Row(sequence) + (kBackward ? -step.stride : step.stride), 0, cell.rows - 1);
+    const int64_t next_x = cell.RowOfX(next);
     for (const Chunk at : Chunks{cell.size}) {
       CellPass<Lanes>(kUsual ? kKind : cell.kind, kBackward, step, sequence, at);
       if (!kUsual || kKind == CellKind::kGruOutput) continue;
-      Prefetch(kBackward ? cell.dx : cell.x, cell.blocks, cell.size, next, at.index);
+      Prefetch(kBackward ? cell.dx : cell.x, cell.blocks, cell.size, next_x, at.index);
       Prefetch(cell.gates, cell.blocks, cell.size, next, at.index);
       Prefetch(kBackward ? cell.dhidden : cell.hidden, 1, cell.size, next, at.index);
       Prefetch(cell.cell, 1, cell.size, kBackward ? next - step.stride : next, at.index);

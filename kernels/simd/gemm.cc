@@ -1,10 +1,8 @@
 // Products on Highway. A tile of C stays in registers while a panel of B passes through.
 #include <algorithm>
-#include <memory>
 
 #include "kernels/math/gemm_parts.h"
 #include "kernels/math/packed.h"
-#include "kernels/math/tune.h"
 #include "kernels/simd/activation.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -26,7 +24,7 @@ constexpr int kPanelVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2
 template <class T>
 constexpr int64_t kPanelWidth = kPanelVectors * kLanes<T>;
 // The terms of a panel that is packed on the way, to stay in L1, and of one that was, for L2.
-#define kShallow TUNE("KS", 128)
+constexpr int64_t kShallow = HWY_TARGET <= HWY_AVX3 ? 128 : 256;
 constexpr int64_t kDeep = 1024;
 constexpr int64_t kOneRun[] = {0};
 
@@ -149,7 +147,7 @@ void ProductOfBlock(const GemmArgs& args, const T* bias, const MatrixRef& next_b
     }
     Fetcher next;
     if (const int64_t rest = args.n - column - kPanelWidth<T>;
-        std::is_same_v<T, float> && args.m >= 2 * kRowsAtOnce && TUNE("PF", 1)) {
+        std::is_same_v<T, float> && args.m >= 2 * kRowsAtOnce) {
       next = rest > 0 ? Fetcher(From(b, kTypeOf<T>, 0, kPanelWidth<T>), args.k,
                                 std::min(rest, kPanelWidth<T>))
                       : Fetcher(next_b, next_terms, std::min(args.n, kPanelWidth<T>));
@@ -169,16 +167,14 @@ void ProductOfBlock(const GemmArgs& args, const T* bias, const MatrixRef& next_b
 
 template <class T>
 void Product(const GemmArgs& args, const T* bias) {
-  struct Packed {
-    HWY_ALIGN T values[kDeep * kPanelWidth<T>];
-  };
-  thread_local const auto packed = std::make_unique_for_overwrite<Packed>();
+  constexpr int64_t kMostRows = 384;
+  HWY_ALIGN T packed[kShallow * kPanelWidth<T>];
   const auto even_share = [](int64_t size, int64_t most) {
     const int64_t blocks = (size + most - 1) / most;
     return (size + blocks - 1) / blocks;
   };
   const int64_t depth = even_share(args.k, kShallow);
-  const int64_t height = even_share(args.m, TUNE("MB", 384));
+  const int64_t height = even_share(args.m, kMostRows);
   for (int64_t row = 0; row < args.m; row += height) {
     for (int64_t term = 0; term < args.k; term += depth) {
       GemmArgs block = args;
@@ -189,7 +185,7 @@ void Product(const GemmArgs& args, const T* bias) {
       block.c = static_cast<T*>(args.c) + row * args.c_stride;
       block.accumulate |= term > 0;
       ProductOfBlock(block, term == 0 ? bias : nullptr, From(block.b, kTypeOf<T>, block.k, 0),
-                     std::min(depth, args.k - term - block.k), packed->values);
+                     std::min(depth, args.k - term - block.k), packed);
     }
   }
 }

@@ -6,7 +6,6 @@
 
 #include "kernels/math/gemm_parts.h"
 
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/sparse_gemm.cc"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
@@ -28,8 +27,8 @@ constexpr int64_t kMostRuns = 2048;  // of A at a time, to stay in L2
 struct Workspace {
   HWY_ALIGN float panel[kDepth * kWidth];
   HWY_ALIGN float sums[(kMostRows + 4) * kWidth];  // a panel of C
-  HWY_ALIGN float runs[kMostRuns][kDepth];  // for each panel of terms, for each row
-  uint64_t masks[kMostRuns];                // of their nonzero values
+  HWY_ALIGN float runs[kMostRuns][kDepth];         // for each panel of terms, for each row
+  uint64_t masks[kMostRuns];                       // of their nonzero values
 };
 
 void CopyRuns(const MatrixRef& a, int64_t rows, int64_t all_terms, Workspace& w) {
@@ -37,12 +36,15 @@ void CopyRuns(const MatrixRef& a, int64_t rows, int64_t all_terms, Workspace& w)
   for (int64_t top = 0; top < rows; top += kStrip) {
     const int64_t height = std::min(kStrip, rows - top);
     for (int64_t term = 0, first = top; term < all_terms; term += kDepth, first += rows) {
-      Pack(From(a, DataType::kFloat32, top, term), height, std::min(kDepth, all_terms - term), kDepth, kDepth, w.runs[first]);
+      Pack(From(a, DataType::kFloat32, top, term), height, std::min(kDepth, all_terms - term),
+           kDepth, kDepth, w.runs[first]);
       for (int64_t run = first; run < first + height; ++run) {
         uint64_t zeros = 0;
         HWY_UNROLL(16)
         for (int64_t i = 0; i < kDepth; i += kLanes)
-          zeros |= hn::BitsFromMask(kFloats, hn::Eq(hn::Load(kFloats, w.runs[run] + i), hn::Zero(kFloats))) << i;
+          zeros |= hn::BitsFromMask(kFloats,
+                                    hn::Eq(hn::Load(kFloats, w.runs[run] + i), hn::Zero(kFloats)))
+                   << i;
         w.masks[run] = ~zeros;
       }
     }
@@ -60,14 +62,16 @@ template <int kUsed>
 struct RowSums {
   HWY_INLINE RowSums(const float* from, int64_t columns) {
     HWY_UNROLL(8)
-    for (int v = 0; v < kUsed; ++v) at[v] = LoadUpTo(kFloats, from + v * kLanes, columns - v * kLanes);
+    for (int v = 0; v < kUsed; ++v)
+      at[v] = LoadUpTo(kFloats, from + v * kLanes, columns - v * kLanes);
   }
   HWY_INLINE void Add(const float* panel, const float* run, uint64_t mask) {
     for (; mask != 0; mask &= mask - 1) {
       const size_t term = std::countr_zero(mask);
       const auto factor = hn::Set(kFloats, run[term]);
       HWY_UNROLL(8)
-      for (int v = 0; v < kUsed; ++v) at[v] = hn::MulAdd(factor, hn::Load(kFloats, panel + term * kWidth + v * kLanes), at[v]);
+      for (int v = 0; v < kUsed; ++v)
+        at[v] = hn::MulAdd(factor, hn::Load(kFloats, panel + term * kWidth + v * kLanes), at[v]);
     }
   }
   HWY_INLINE void Store(float* to, int64_t columns, int64_t stride) const {
@@ -86,7 +90,8 @@ template <int kUsed, bool kWhole>
 HWY_NOINLINE void MultiplyPanel(const Workspace& w, int64_t first, int64_t rows, int64_t columns,
                                 Strided<const float> from, Strided<float> to, Fetcher next) {
   if constexpr (kWhole) columns = kUsed * kLanes;
-  for (int64_t run = first, end = first + rows; run < end; run += 2, to.data += 2 * to.stride, from.data += 2 * from.stride) {
+  for (int64_t run = first, end = first + rows; run < end;
+       run += 2, to.data += 2 * to.stride, from.data += 2 * from.stride) {
     const bool paired = run + 1 < end;
     RowSums<kUsed> upper(from.data, columns);
     RowSums<kUsed> lower(from.data + (paired ? from.stride : 0), columns);

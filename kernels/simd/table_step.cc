@@ -81,7 +81,8 @@ HWY_INLINE bool Pool(const Block& block, RowFetcher next, int64_t width, float* 
 constexpr hn::RebindToUnsigned<Floats> kWords;
 
 HWY_INLINE auto InShard(hn::Vec<decltype(kWords)> hashes, uint32_t shard, uint32_t shards) {
-  const auto scaled = hn::Mul(hn::And(hashes, hn::Set(kWords, IdNumbering::kShardMask)), hn::Set(kWords, shards));
+  const auto scaled =
+      hn::Mul(hn::And(hashes, hn::Set(kWords, IdNumbering::kShardMask)), hn::Set(kWords, shards));
   return hn::Eq(hn::ShiftRight<IdNumbering::kShardBits>(scaled), hn::Set(kWords, shard));
 }
 
@@ -97,7 +98,8 @@ struct Picked {
       const auto own = hn::And(InShard(all, shard, labels.shards), hn::FirstN(kWords, left));
       hn::StoreU(hn::Compress(hn::Iota(kWords, i), own), kWords, places + taken);
       hn::StoreU(hn::Compress(all, own), kWords, hashes + taken);
-      hn::StoreU(hn::Compress(hn::LoadN(kWords, labels.rows + first + i, left), own), kWords, rows + taken);
+      hn::StoreU(hn::Compress(hn::LoadN(kWords, labels.rows + first + i, left), own), kWords,
+                 rows + taken);
       taken += hn::CountTrue(kWords, own);
     }
     count = static_cast<int64_t>(taken);
@@ -108,28 +110,35 @@ struct Picked {
 };
 
 // Each part of the work has a short loop of its own, which keeps many misses in flight.
-HWY_NOINLINE void NumberPicked(const Bags bags, Picked& picked, IdNumbering& shared, const float* grad, int64_t grad_stride) {
+HWY_NOINLINE void NumberPicked(const Bags bags, Picked& picked, IdNumbering& shared,
+                               const float* grad, int64_t grad_stride) {
   IdNumbering numbering = shared;  // a copy, which stores cannot alias
   const int64_t count = picked.count;
   for (int64_t i = 0; i < count; ++i) {
     numbering.Prefetch(picked.hashes[i]);
     __builtin_prefetch(grad + picked.rows[i] * grad_stride + kLanes - 1);
   }
-  for (int64_t i = 0; i < count; ++i) picked.numbers[i] = numbering.Number(bags.Id(picked.places[i]), picked.hashes[i]);
+  for (int64_t i = 0; i < count; ++i)
+    picked.numbers[i] = numbering.Number(bags.Id(picked.places[i]), picked.hashes[i]);
   shared = numbering;
 }
 
 // With kPlain, a row fits one vector, and is not scaled.
 template <bool kPlain>
-HWY_NOINLINE void AddPicked(const GradientPart<float> part, const Picked& picked, int64_t width, float* sums) {
+HWY_NOINLINE void AddPicked(const GradientPart<float> part, const Picked& picked, int64_t width,
+                            float* sums) {
   const int64_t stride = SumStride(width);
   for (int64_t i = 0, count = picked.count; i < count; ++i) {
     const int64_t row = picked.rows[i];
-    const float scale = kPlain ? 1 : PoolingScale<float>(part.bags.pooling, part.bags.Begin(row + 1) - part.bags.Begin(row));
+    const float scale = kPlain ? 1
+                               : PoolingScale<float>(part.bags.pooling, part.bags.Begin(row + 1) -
+                                                                            part.bags.Begin(row));
     float* sum = sums + picked.numbers[i] * stride;
     for (const Chunk at : Chunks{kPlain ? 1 : width}) {
       const Chunk whole{at.index, kLanes};
-      const Lanes grad = kPlain ? hn::LoadN(Floats(), part.grad + row * part.stride, width) : (at.Load(part.grad + row * part.stride) * hn::Set(Floats(), scale)).raw;
+      const Lanes grad =
+          kPlain ? hn::LoadN(Floats(), part.grad + row * part.stride, width)
+                 : (at.Load(part.grad + row * part.stride) * hn::Set(Floats(), scale)).raw;
       whole.Store(sum, whole.Load(sum) + grad);
     }
   }
@@ -168,7 +177,8 @@ void Label(const GradientPart<float>& part, IdLabels labels, int64_t* members) {
   const int64_t count = part.ids;
   uint32_t* rows = labels.rows + part.first;
   uint32_t* hashes = labels.hashes + part.first;
-  // The lengths of bags cannot be predicted, so each writes a whole vector, which the next overwrites.
+  // The lengths of bags cannot be predicted, so each writes a whole vector, which the next
+  // overwrites.
   for (int64_t row = 0, end = part.rows; row < end; ++row) {
     int64_t i = bags.Begin(row);
     do {
@@ -183,14 +193,16 @@ void Label(const GradientPart<float>& part, IdLabels labels, int64_t* members) {
   for (uint32_t shard = 0; shard < labels.shards; ++shard) {
     size_t found = 0;
     for (const Chunk at : Chunks{count}) {
-      const auto own = InShard(hn::LoadN(kWords, hashes + at.index, at.count), shard, labels.shards);
+      const auto own =
+          InShard(hn::LoadN(kWords, hashes + at.index, at.count), shard, labels.shards);
       found += hn::CountTrue(kWords, hn::And(own, hn::FirstN(kWords, at.count)));
     }
     members[shard] += static_cast<int64_t>(found);
   }
 }
 
-void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t index, int64_t width, SumShard& shard) {
+void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t index,
+           int64_t width, SumShard& shard) {
   const int64_t stride = SumStride(width);
   shard.numbering.Clear(shard.members);
   Picked picked;
@@ -200,8 +212,9 @@ void AddUp(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t
       const int64_t known = shard.numbering.count();
       NumberPicked(part.bags, picked, shard.numbering, part.grad, part.stride);
       std::fill(shard.sums + known * stride, shard.sums + shard.numbering.count() * stride, 0);
-      width <= kLanes && part.bags.pooling == Pooling::kSum ? AddPicked<true>(part, picked, width, shard.sums)
-                                                            : AddPicked<false>(part, picked, width, shard.sums);
+      width <= kLanes&& part.bags.pooling == Pooling::kSum
+          ? AddPicked<true>(part, picked, width, shard.sums)
+          : AddPicked<false>(part, picked, width, shard.sums);
     }
   }
 }

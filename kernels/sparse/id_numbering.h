@@ -13,7 +13,8 @@ class IdNumbering {
   IdNumbering() = default;
   // Takes scratch memory for up to `most` ids, which must be fewer than 2^31.
   IdNumbering(Context& context, int64_t most)
-      : ids_(context.Scratch<int64_t>(most + 1)), table_(context.Scratch<uint32_t>(TableSize(most))) {}
+      : ids_(context.Scratch<int64_t>(most + 1)),
+        table_(context.Scratch<uint32_t>(TableSize(most))) {}
 
   // Call it on the thread that does the work, with a bound that may be tighter.
   void Clear(int64_t most) {
@@ -26,7 +27,9 @@ class IdNumbering {
     return (id ^ id >> 32) * 0xd6e8feb86659fd93 >> 32;
   }
   // Which of `shards` numberings a hash belongs to, where threads share the work.
-  static uint32_t ShardOf(uint32_t hash, uint32_t shards) { return (hash & kShardMask) * shards >> kShardBits; }
+  static uint32_t ShardOf(uint32_t hash, uint32_t shards) {
+    return (hash & kShardMask) * shards >> kShardBits;
+  }
   static constexpr int kShardBits = 10;
   static constexpr uint32_t kShardMask = (1U << kShardBits) - 1;
 
@@ -54,7 +57,9 @@ class IdNumbering {
 
  private:
   // Collisions cost less than a table that leaves L2.
-  static int64_t TableSize(int64_t count) { return std::max(count + count / 2 + 1, std::min<int64_t>(4 * count, 1 << 16)); }
+  static int64_t TableSize(int64_t count) {
+    return std::max(count + count / 2 + 1, std::min<int64_t>(4 * count, 1 << 16));
+  }
 
   int64_t* ids_ = nullptr;
   uint32_t* table_ = nullptr;

@@ -23,7 +23,8 @@ TableGradient<float> AddUpOnHost(Context& context, std::span<const GradientPart<
                                              std::min<int64_t>(Threads(), kMostShards));
     return std::span(context.Scratch<SumShard>(size), size);
   }();
-  const IdLabels labels{static_cast<uint32_t>(shards.size()), context.Scratch<uint32_t>(count), context.Scratch<uint32_t>(count)};
+  const IdLabels labels{static_cast<uint32_t>(shards.size()), context.Scratch<uint32_t>(count),
+                        context.Scratch<uint32_t>(count)};
   std::array<std::atomic<int64_t>, kMostShards> members{};
   ParallelFor(std::ssize(parts), 8 * count / std::ssize(parts), [&](int64_t begin, int64_t end) {
     int64_t counts[kMostShards] = {};

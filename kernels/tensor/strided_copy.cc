@@ -62,7 +62,8 @@ void InterleaveThree(const WalkTile& tile, const uint32_t* from, uint32_t* to) {
   const int64_t step = tile.a.column_step;
   const int64_t whole = tile.rows / 4 * 4;
   for (int64_t row = 0; row < whole; row += 4) {
-    hn::StoreInterleaved3(hn::LoadU(d, planes + row), hn::LoadU(d, planes + step + row), hn::LoadU(d, planes + 2 * step + row), d, pixels + 3 * row);
+    hn::StoreInterleaved3(hn::LoadU(d, planes + row), hn::LoadU(d, planes + step + row),
+                          hn::LoadU(d, planes + 2 * step + row), d, pixels + 3 * row);
   }
   CopyRectangle(tile, {whole, tile.rows}, {0, 3}, from, to);
 }

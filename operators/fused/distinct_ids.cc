@@ -68,12 +68,12 @@ struct KnownRows final : Resource {
 
   std::array<uint64_t, 3> stamps{};  // of the weights that they were made from
   absl::flat_hash_map<int64_t, int64_t> places;
-  Buffer rows;
+  std::shared_ptr<Buffer> rows = std::make_shared<Buffer>();
 };
 
 struct TableDense final : IdsOp {
   In w, bias;
-  Out out, known;
+  Out out, results, index, known;
   bool drops_last_axis, transposed;
   int64_t length, start;  // of a window of tokens
   Activation activation;
@@ -85,7 +85,9 @@ struct TableDense final : IdsOp {
     DescribeIds(s);
     s.Input("W", w, "[contextLength * width, outputs]");
     s.Input("Bias", bias).Optional();
-    s.Output("Out", out, "[dims of Ids..., outputs], with their LoD");
+    s.Output("Out", out, "[dims of Ids..., outputs], with their LoD").Optional();
+    s.Output("Results", results, "in place of Out: a row for each id that is known").Optional();
+    s.Output("Index", index, "each id's row in Results, with the dims and LoD of Ids").Optional();
     s.Output("Known", known, "what is kept").Optional().AnyKind();
     s.Attr("drops_last_axis", drops_last_axis, false, "Ids ends in a dim of 1, which Out lacks");
     s.Attr("transpose_w", transposed, false);
@@ -117,6 +119,8 @@ struct TableDense final : IdsOp {
       c.Require(ids, c.rank(ids) > 0 && Agree(c.dims(ids).back(), 1), "must end in a dim of 1");
     const Dims lead = c.dims(ids).Slice(0, c.rank(ids) - (drops_last_axis ? 1 : 0));
     c.SetKeepingRows(out, c.dtype(table), lead.Concat({Outputs(c)}), ids);
+    c.Set(results, c.dtype(table), {kUnknown, DimMul(length, Outputs(c))});
+    c.Set(index, DataType::kInt64, c.dims(ids), c.lod(ids));
     if (known) c.mutable_variable(known).Become<ResourceHandle>();
   }
 
@@ -176,13 +180,13 @@ struct TableDense final : IdsOp {
     const int64_t most_bytes =
         DimMul(std::min(std::ssize(kept.places) + count, most_ids), row_bytes);
     if (std::exchange(kept.stamps, {}) != stamps || !f.context().predicts() ||
-        most_bytes > kept.rows.capacity()) {
+        most_bytes > kept.rows->capacity()) {
       kept.places.clear();
-      kept.rows.Reserve(std::min(std::max(count, KnownRows::kBudget / row_bytes), most_ids) *
-                        row_bytes);
+      kept.rows->Reserve(std::min(std::max(count, KnownRows::kBudget / row_bytes), most_ids) *
+                         row_bytes);
     }
     const int64_t before = std::ssize(kept.places);
-    auto* places = f.Scratch<int64_t>(count);
+    auto* places = index ? f.Write<int64_t>(index) : f.Scratch<int64_t>(count);
     auto* fresh = f.Scratch<int64_t>(count);
     size_t added = 0;
     for (int64_t i = 0; i < count; ++i) {
@@ -192,12 +196,17 @@ struct TableDense final : IdsOp {
     }
     if (added > 0)
       Learn(f, {fresh, added},
-            reinterpret_cast<float*>(kept.rows.mutable_data() + before * row_bytes));
+            reinterpret_cast<float*>(kept.rows->mutable_data() + before * row_bytes));
     kept.stamps = stamps;
+    if (results) {
+      f.Set(results, DataType::kFloat32, {std::ssize(kept.places), length * Outputs(f)});
+      f.mutable_tensor(results).UseBuffer(kept.rows);
+    }
+    if (!out) return;
     if (windowed())
-      return AddWindows(f, places, reinterpret_cast<const float*>(kept.rows.data()),
+      return AddWindows(f, places, reinterpret_cast<const float*>(kept.rows->data()),
                         std::ssize(kept.places) * length);
-    MoveRows(f, {count, places}, row_bytes, kept.rows.data(), f.WriteBytes(out));
+    MoveRows(f, {count, places}, row_bytes, kept.rows->data(), f.WriteBytes(out));
   }
 };
 

@@ -4,12 +4,13 @@
 
 #include "framework/op/registry.h"
 #include "kernels/sequence/recurrent.h"
+#include "operators/sparse/checked_ids.h"
 
 namespace oarlock {
 namespace {
 
-struct RecurrentLayer final : OperatorWithKernel {
-  In x, h0, c0, weight, projection, bias;
+struct RecurrentLayer : OperatorWithKernel {
+  In x, x_rows, h0, c0, weight, projection, bias;
   Out hidden, cell, gates, inner, hidden_copy, cell_copy;
   CellKind kind = CellKind::kLstm;
   CellOptions options, projection_options;
@@ -108,14 +109,14 @@ struct RecurrentLayer final : OperatorWithKernel {
   }
 
   void Describe(Schema& s) override {
-    if (s.type() == "gru") return Gru(s);
+    if (s.type().ends_with("gru")) return Gru(s);
     if (s.type() == "gru_unit") return GruUnit(s);
     s.type() == "lstm_unit" ? LstmUnit(s) : Lstm(s);
   }
 
   // Paddle's lstmp_grad is not given the input. The gates have its dims, and the output its LoD.
-  Slot Steps() const { return x ? x : gates; }
-  Slot Ragged() const { return x ? x : hidden; }
+  Slot Steps() const { return x_rows ? x_rows : x ? x : gates; }
+  Slot Ragged() const { return x_rows ? x_rows : x ? x : hidden; }
 
   int64_t Size(const ShapeContext& c) const {
     const int64_t width = c.dims(weight ? weight : x)[1];
@@ -124,10 +125,11 @@ struct RecurrentLayer final : OperatorWithKernel {
 
   // Checks the inputs, and calls result(output, its dims) for each output.
   void Measure(const ShapeContext& c, FunctionRef<void(const Port&, const Dims&)> result) const {
-    for (const Slot matrix : {Steps(), Slot(weight), Slot(projection)}) {
+    for (const Slot matrix : {Slot(x ? x : gates), Slot(weight), Slot(projection)}) {
       if (matrix) c.RequireRank(matrix, 2);
     }
     if (!one_step) c.RequireLoD(Ragged());
+    if (x_rows) c.Require(x_rows, Agree(c.dims(x_rows).width(), 1), "must have one id in each row");
     const int64_t size = Size(c);
     const int64_t state = projects ? c.dims(projection)[1] : size;
     const int64_t width = DimMul(BlocksOf(kind), size);
@@ -148,7 +150,7 @@ struct RecurrentLayer final : OperatorWithKernel {
 
   void InferShape(ShapeContext& c) const override {
     Measure(c, [&](const Port& port, const Dims& dims) {
-      c.Set(port, c.dtype(x), dims, &port == &hidden || &port == &cell ? c.lod(x) : LoD());
+      c.Set(port, c.dtype(x), dims, &port == &hidden || &port == &cell ? c.lod(Ragged()) : LoD());
     });
   }
 
@@ -198,6 +200,7 @@ struct RecurrentLayer final : OperatorWithKernel {
   void Compute(Frame& f) const {
     Recurrence<T> layer = Layer<T>(f);
     layer.x = f.Read<T>(x);
+    if (x_rows) layer.x_rows = ReadIds(f, x_rows, {0, f.dims(x)[0]});
     layer.bias = f.Read<T>(bias);
     if (!cell) layer.cell = f.Write<T>(cell_copy);
     Recur(f, SweepOf(f), layer);
@@ -229,9 +232,20 @@ struct RecurrentLayer final : OperatorWithKernel {
   }
 };
 
+struct IndexedLayer final : RecurrentLayer {
+  void Describe(Schema& s) override {
+    RecurrentLayer::Describe(s);
+    s.Doc("lstm or gru over rows of Input that Ids picks, as the `distinct` fusion makes it.");
+    s.Input("Ids", x_rows, "with the LoD").As(DataType::kInt64);
+  }
+  void Backward() = delete;
+};
+
 }  // namespace
 
 OARLOCK_REGISTER(r) {
+  for (const char* type : {"fused_indexed_lstm", "fused_indexed_gru"})
+    r.Add<IndexedLayer, float>(type).With(Library::kOneDnn);
   for (const char* type : {"lstm", "lstmp", "gru", "gru_unit"})
     r.Add<RecurrentLayer, float, double>(type).With(Library::kOneDnn);
   r.Add<RecurrentLayer, float, double>("lstm_unit");

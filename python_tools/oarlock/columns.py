@@ -17,7 +17,7 @@ from ._core import Error
 from .slots import describe
 from .values import Array, Tensor, as_array
 
-_PART_ROWS, _PART_BYTES = 1 << 16, 1 << 22
+_PART_ROWS, _PART_BYTES = 1 << 17, 1 << 22
 
 
 def _pyarrow(part: str = "") -> Any:

@@ -105,6 +105,30 @@ TEST(Fusion, SoDoALookUpAndASequenceConvolution) {
   }
 }
 
+TEST(Fusion, RecurrentLayersReadTheDistinctRows) {
+  for (const std::string type : {"lstm", "gru"}) {
+    const int64_t width = type == "lstm" ? 8 : 6;
+    Sketch s = WordNet(true);
+    s.In("input_weight", Noise({32, width}));
+    s.In("weight", Noise({2, width}));
+    s.In("gate_bias", Noise({1, type == "lstm" ? 14 : width}));
+    Arguments outputs{{"Hidden", {"hidden"}}, {"BatchGate", {"gates"}}};
+    outputs[type == "lstm" ? "Cell" : "BatchResetHiddenPrev"] = {"inner"};
+    s.Add({type,
+           {{"Input", {s.Binary("mul", "rows", "input_weight")}},
+            {"Weight", {"weight"}},
+            {"Bias", {"gate_bias"}}},
+           outputs,
+           {{"is_reverse", true}}});
+    s.fetch = {"hidden"};
+    EXPECT_THAT(s.Steps(), ElementsAre("fused_table_dense", "fused_indexed_" + type));
+    const Names inputs = {"table", "input_weight", "weight"};
+    const NamedVariables results = CheckProgram(s, "hidden", inputs);
+    EXPECT_THAT(Sketch{GradientTrial(s, "hidden", results.at("hidden"), inputs, false)}.Steps(),
+                Contains("fused_indexed_" + type));
+  }
+}
+
 TEST(Fusion, KeptProductsFollowTheWeights) {
   Sketch s = WordNet(true);
   Scope scope;

@@ -1,6 +1,5 @@
 // The vector form of each formula against its scalar form in double, on every Highway target.
 #include <gtest/gtest.h>
-#include <hwy/targets.h>
 
 #include <cmath>
 #include <limits>
@@ -8,6 +7,7 @@
 
 #include "kernels/math/activation_bodies.h"
 #include "kernels/math/binary_bodies.h"
+#include "tests/kernels/targets.h"
 
 namespace oarlock {
 namespace {
@@ -26,15 +26,6 @@ bool Close(float got, double exact) {
   if (std::isnan(want)) return std::isnan(got);
   return got == want ||
          (std::isfinite(want) && std::abs(got - want) <= 1e-6 + 1e-5 * std::abs(want));
-}
-
-void OnEachTarget(FunctionRef<void()> test) {
-  for (int64_t target : hwy::SupportedAndGeneratedTargets()) {
-    SCOPED_TRACE(hwy::TargetName(target));
-    hwy::SetSupportedTargetsForTest(target);
-    test();
-  }
-  hwy::SetSupportedTargetsForTest(0);
 }
 
 TEST(Formulas, ActivationsAreRightOnOrdinaryAndSpecialValues) {

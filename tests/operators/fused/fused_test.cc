@@ -56,6 +56,17 @@ OARLOCK_OP_TESTS(DistinctIds) {
         .Batch({"Ids"});
   };
   dense(ids).Out("Out", F32({4, 1}, {65.5, 21.5, 65.5, 0.5}).Lod({0, 1, 4}));
+  // With no weights, an update gate of 0 is a half, and the candidate is the third column.
+  const auto gru = [](const Value& picked) -> OpRow& {
+    return Row("fused_indexed_gru")
+        .In("Ids", picked)
+        .In("Input", F32({2, 3}, {0, 0, 8, 0, 0, 2}))
+        .In("Weight", F32({1, 3}, {0}))
+        .Attr("activation", "identity")
+        .Batch({"Ids"});
+  };
+  gru(I64({3, 1}, {1, 0, 1}).Lod({0, 3})).Out("Hidden", F32({3, 1}, {1, 4.5, 3.25}).Lod({0, 3}));
+  gru(I64({1, 1}, {2}).Lod({0, 1})).Out("Hidden").Fails("holds 2 at position 0");
   dense(I64({2, 1}, {0, 3})).Out("Out").Fails("holds 3 at position 1");
 }
 
