@@ -132,6 +132,8 @@ void Executor::Run(const std::shared_ptr<const Plan>& plan, const NamedVariables
     auto slot = plan->inputs().begin();
     for (const auto& [name, feed] : feeds) {
       if (options_.check_nan_inf) RequireFiniteFeed(name, feed);
+      // The caller may have refilled it through an old pointer, so any packed copy of it is stale.
+      if (feed.has_tensor() && feed.tensor().buffer()) feed.tensor().buffer()->mutable_data();
       bound.frame->Bind(slot++->index,
                         const_cast<Variable*>(&feed));  // a plan never writes its inputs
     }

@@ -1,4 +1,4 @@
-// The thread budget. Kernels, parsers and oneDNN all run on one OpenMP team, so they never compete
+// The thread budget. Kernels and parsers all run on one team (team.h), so they never compete
 // for cores. How work is cut depends only on its size and the thread count, never on timing.
 #pragma once
 

@@ -149,6 +149,23 @@ TEST(Fusion, KeptProductsFollowTheWeights) {
   }
 }
 
+TEST(Fusion, AFeedThatServesAsWeightsIsReadAnewEachTime) {
+  Sketch s;
+  s.In("x", F32({1, 1}, {2}));
+  s.In("w", F32({1, 1}, {3}));
+  s.fetch = {s.Binary("mul", "x", "w")};
+  auto* weight = s.feeds["w"].mutable_tensor().mutable_data<float>();
+  const auto plan =
+      Compile(s.program, RequestFor(s.program, {&s.feeds, 1}, s.fetch), {}, Purpose::kPredict);
+  Scope scope;
+  Executor executor(scope, {});
+  for (const float value : {3.0F, 5.0F}) {
+    *weight = value;
+    executor.Run(plan, s.feeds);
+    EXPECT_THAT(ValuesOf(executor.Result(0)), ElementsAre(2 * value));
+  }
+}
+
 TEST(Fusion, AConvolutionTakesItsBiasNormResidualAndActivation) {
   for (const Dims& other : {Dims{2, 4, 5, 9}, Dims{2, 4, 1, 1}}) {
     Sketch s;
