@@ -80,7 +80,8 @@ def main() -> None:
         (16, (512, 256), ol.optim.Momentum(0.01)),
     ):
         measure(f"{width} {hidden} {type(optimizer).__name__}", 20, 3, click_net(width, hidden), optimizer)
-    for layer, size in itertools.product((layers.lstm, layers.gru, layers.sequence_conv), (64, 101, 256)):
+    kinds: list[Callable[[ol.Var, int], ol.Var]] = [layers.lstm, layers.gru, layers.sequence_conv]
+    for layer, size in itertools.product(kinds, (64, 101, 256)):
         measure(f"{layer.__name__} {size}", 1, 20, text_net(layer, size), ol.optim.Adagrad(0.01))
 
 

@@ -216,7 +216,8 @@ class Planner {
         taken.emplace(last_read_[id], id);
       }
       branching += steps_[i].fork.first + steps_[i].fork.second;
-      if (branching > 0 && --branching > 0) continue;
+      if (branching > 0) --branching;
+      if (branching > 0) continue;
       for (; !taken.empty() && taken.begin()->first <= i; taken.erase(taken.begin())) {
         const ValueId id = taken.begin()->second;
         pool(id).push_back(plan_->slots_[id].buffer);

@@ -31,7 +31,7 @@ void Context::BeginRun(bool predicts) {
 void Context::ExclusiveScan(int64_t* values, int64_t count) {
   if (count == 0) return;
   if (device_ != nullptr) return device_->ExclusiveScan(values, count);
-  std::exclusive_scan(values, values + count, values, int64_t{0});
+  std::exclusive_scan(values, values + count, values, uint64_t{0}, std::plus<uint64_t>());
 }
 
 void Context::SortPairs(int64_t* keys, int64_t* values, int64_t count) {

@@ -7,6 +7,11 @@
 
 namespace oarlock {
 
+// Counts come from files, and may be anything.
+OARLOCK_HD inline int64_t WrappingSum(uint64_t a, uint64_t b) {
+  return static_cast<int64_t>(a + b);
+}
+
 // Scores are the last of `width` columns, in [0, 1]. Rows with a negative label are left out.
 template <class T>
 struct CountScores {
@@ -37,7 +42,8 @@ struct SlideRing {
   OARLOCK_HD void operator()(int64_t bucket) const {
     const auto batches = static_cast<uint64_t>(state[(steps + 1) * buckets]);
     int64_t& oldest = state[(steps == 1 ? 0 : batches % steps) * buckets + bucket];
-    state[steps * buckets + bucket] += batch[bucket] - oldest;
+    int64_t& sum = state[steps * buckets + bucket];
+    sum = WrappingSum(sum, batch[bucket] - static_cast<uint64_t>(oldest));
     oldest = batch[bucket];
   }
 };
@@ -45,7 +51,7 @@ struct SlideRing {
 struct CountBatch {
   int64_t* batches;
 
-  OARLOCK_HD void operator()(int64_t) const { ++*batches; }
+  OARLOCK_HD void operator()(int64_t) const { *batches = WrappingSum(*batches, 1); }
 };
 
 // The same for the state of older programs: only the histograms, oldest first. `batch` receives
@@ -61,7 +67,7 @@ struct SlideQueue {
     for (int64_t step = 0; step < steps; ++step) {
       const int64_t at = step * buckets + bucket;
       state[at] = step + 1 < steps ? state[at + buckets] : batch[bucket];
-      sum += state[at];
+      sum = WrappingSum(sum, state[at]);
     }
     batch[bucket] = sum;
   }
@@ -89,8 +95,8 @@ struct RocArea : Summing<RocSums> {
     return {count * (static_cast<double>(below[i]) + static_cast<double>(negatives[i]) / 2), count};
   }
   OARLOCK_HD void Store(int64_t, Value sums) const {
-    const double pairs =
-        sums.positives * static_cast<double>(below[buckets - 1] + negatives[buckets - 1]);
+    const double pairs = sums.positives * static_cast<double>(WrappingSum(below[buckets - 1],
+                                                                          negatives[buckets - 1]));
     *auc = pairs > 0 ? sums.area / pairs : 0;
   }
 };

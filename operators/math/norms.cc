@@ -10,7 +10,7 @@
 namespace oarlock {
 namespace {
 
-struct LogSumExp final : Reduction {
+struct LogSumExp final : ReductionOperator {
   void Describe(Schema& s) override {
     s.Doc("log(sum(exp(x))) over some axes, without overflow.");
     DescribeSlots(s, true, true);
@@ -47,7 +47,7 @@ struct LogSumExp final : Reduction {
   }
 };
 
-struct PNorm final : Reduction {
+struct PNorm final : ReductionOperator {
   double order = 2;
   double epsilon = 1e-12;
 
@@ -106,7 +106,7 @@ struct PNorm final : Reduction {
   }
 };
 
-struct TotalNorm final : Reduction {
+struct TotalNorm final : ReductionOperator {
   bool squares;
 
   void Describe(Schema& s) override {

@@ -23,7 +23,7 @@ constexpr ReduceSpec kSpecs[] = {
     {"reduce_any", "Whether any value is true, over some axes.", Fold::kMax},
     {"reduce_all", "Whether all values are true, over some axes.", Fold::kMin}};
 
-struct Reduce : Reduction {
+struct Reduce : ReductionOperator {
   Fold fold;
   bool averages;
   DataType dtype = DataType::kNone;

@@ -8,7 +8,7 @@
 namespace oarlock {
 
 // An op that folds some axes of X, or by default all.
-struct Reduction : OperatorWithKernel {
+struct ReductionOperator : OperatorWithKernel {
   In x;
   Out out;
   Dims axes;  // empty for all

@@ -66,6 +66,15 @@ OARLOCK_OP_TESTS(DistinctIds) {
         .Batch({"Ids"});
   };
   gru(I64({3, 1}, {1, 0, 1}).Lod({0, 3})).Out("Hidden", F32({3, 1}, {1, 4.5, 3.25}).Lod({0, 3}));
+  Row("fused_indexed_lstm")
+      .In("Ids", I64({2, 1}, {1, 0}).Lod({0, 2}))
+      .In("Input", F32({2, 4}, {8, 0, 0, 0, 4, 0, 0, 0}))
+      .In("Weight", F32({1, 4}, {0}))
+      .In("Bias", F32({1, 7}, {0}))
+      .Attr("candidate_activation", "identity")
+      .Attr("cell_activation", "identity")
+      .Batch({"Ids"})
+      .Out("Hidden", F32({2, 1}, {1, 2.5}).Lod({0, 2}));
   gru(I64({1, 1}, {2}).Lod({0, 1})).Out("Hidden").Fails("holds 2 at position 0");
   dense(I64({2, 1}, {0, 3})).Out("Out").Fails("holds 3 at position 1");
 }
