@@ -38,8 +38,10 @@ struct Store {
 // `value` is a row-major array, (array, LoD) or (array, rows, height). The result shares its
 // memory, so it must outlive the result.
 Variable Borrow(nb::handle value);
-// Whether Borrow takes it as it is, as an array of this type and shape.
-bool IsPlainArray(nb::handle value, const TensorType& type);
+// Borrows an array or a ragged Tensor that has this type and shape already, and keeps its array in
+// `kept`.
+std::optional<Tensor> BorrowAsItIs(nb::handle value, const TensorType& type,
+                                   std::vector<nb::object>& kept);
 // An array, a Tensor, a SelectedRows or a list of those, which keeps the memory alive.
 nb::object ToPython(const Variable& variable);
 Attributes ToAttributes(const nb::dict& attrs);

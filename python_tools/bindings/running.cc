@@ -41,11 +41,12 @@ class Runner {
       const VarDesc* declared = program_.FindVar(0, name);
       if (declared == nullptr)
         Fail("there is no input ", Quoted(name), "; the inputs are ", Join(inputs_));
-      const bool plain =
-          IsPlainArray(value, declared->type) && std::ranges::count(converted_, name) == 0;
-      kept.push_back(plain ? nb::borrow(value) : convert_(name, value));
       try {
-        Require(feeds.emplace(name, Borrow(kept.back())).second, "it is given twice");
+        std::optional<Variable> feed;
+        if (std::ranges::count(converted_, name) == 0)
+          feed = BorrowAsItIs(value, declared->type, kept);
+        if (!feed) feed = Borrow(kept.emplace_back(convert_(name, value)));
+        Require(feeds.emplace(name, *std::move(feed)).second, "it is given twice");
       } catch (const Error& error) {
         Fail("feed ", Quoted(name), ": ", error.what());
       }

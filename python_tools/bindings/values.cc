@@ -84,8 +84,22 @@ void BindLoD(nb::module_& m) {
 
 }  // namespace
 
-bool IsPlainArray(nb::handle value, const TensorType& type) {
-  return type.lod_levels == 0 && TypeOf(value) == type.dtype && Agree(DimsOf(value), type.dims);
+std::optional<Tensor> BorrowAsItIs(nb::handle value, const TensorType& type,
+                                   std::vector<nb::object>& kept) {
+  static const nb::handle kRagged = Class("Tensor").release();
+  const bool ragged = type.lod_levels > 0;
+  if (ragged && !value.type().is(kRagged)) return std::nullopt;
+  const nb::object& array =
+      kept.emplace_back(ragged ? nb::getattr(value, "values") : nb::borrow(value));
+  if (TypeOf(array) != type.dtype) return std::nullopt;
+  // The ids of sequences usually lack their last axis of 1.
+  const Dims given = DimsOf(array);
+  const Dims dims =
+      ragged && given.rank() == 1 && type.dims == Dims{kUnknown, 1} ? Dims{given[0], 1} : given;
+  if (!Agree(dims, type.dims)) return std::nullopt;
+  Tensor tensor = BorrowArray(array).Reshaped(dims);
+  if (ragged) tensor.set_lod(nb::cast<LoD>(value.attr("lod").attr("_native")));
+  return tensor;
 }
 
 Variable Borrow(nb::handle value) {
