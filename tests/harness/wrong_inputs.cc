@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include <cmath>
+#include <fstream>
 #include <functional>
 
 #include "framework/op/registry.h"
@@ -143,6 +144,17 @@ std::vector<Variant> VariantsOf(Trial trial) {
   return all;
 }
 
+// A huge attribute then fails to allocate, rather than filling the machine.
+void LimitMemory() {
+#ifndef __SANITIZE_ADDRESS__
+  rlim_t pages = 0;
+  std::ifstream("/proc/self/statm") >> pages;
+  const rlim_t bytes = pages * sysconf(_SC_PAGESIZE) + (rlim_t{1} << 30);
+  const rlimit limit{bytes, bytes};
+  setrlimit(RLIMIT_AS, &limit);
+#endif
+}
+
 void RunVariant(Trial trial, const Variant& variant) {
   RunOptions tuned;
   RunOptions plain = PlainCpu();
@@ -166,10 +178,7 @@ int64_t ExpectNoCrashOnWrongInputs(const Trial& trial) {
   for (; *next < variants.size(); ++*next) {
     const pid_t child = fork();
     if (child == 0) {
-#ifndef __SANITIZE_ADDRESS__
-      const rlimit memory{rlim_t{1} << 30, rlim_t{1} << 30};
-      setrlimit(RLIMIT_DATA, &memory);
-#endif
+      LimitMemory();
       const ThreadBudget alone(1);
       const GuardedMemory guarded;
       const testing::TestResult& result =
