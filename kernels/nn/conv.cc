@@ -74,13 +74,7 @@ class Unfolding {
 
  private:
   // The patches of a 1 x 1 filter are the planes themselves.
-  bool IsIdentity() const {
-    const auto same = [](const Slide& slide) {
-      return slide.size * slide.stride == 1 && slide.before == 0;
-    };
-    return same(s_.y) && same(s_.x) && s_.in.h == s_.out.h && s_.in.w == s_.out.w &&
-           !s_.in.channels_last;
-  }
+  bool IsIdentity() const { return IsPointwise(s_) && !s_.in.channels_last; }
 
   Context& context_;
   ConvShape s_;

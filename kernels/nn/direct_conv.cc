@@ -152,13 +152,6 @@ bool Winograd(Context& context, const ConvShape& s, const float* x, Weights filt
   return true;
 }
 
-bool IsPointwise(const ConvShape& s) {
-  const auto same = [](const Slide& slide) {
-    return slide.size * slide.stride == 1 && slide.before == 0;
-  };
-  return same(s.y) && same(s.x) && s.in.h == s.out.h && s.in.w == s.out.w;
-}
-
 bool Depthwise(Context& context, const ConvShape& s, const float* x, Weights filter,
                const Epilogue<float>& epilogue, float* y) {
   if (s.groups != s.in.c || s.groups != s.out.c || (s.x.size != 3 && s.x.size != 5) ||

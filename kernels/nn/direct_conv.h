@@ -7,6 +7,14 @@
 
 namespace oarlock {
 
+// Whether each pixel of the output reads the same pixel of the input, and no other.
+inline bool IsPointwise(const ConvShape& s) {
+  const auto same = [](const Slide& slide) {
+    return slide.size * slide.stride == 1 && slide.before == 0;
+  };
+  return same(s.y) && same(s.x) && s.in.h == s.out.h && s.in.w == s.out.w;
+}
+
 // Each returns false, having done nothing, for a shape that it does not serve well.
 bool DirectConv(Context& context, const ConvShape& s, const float* x, Weights filter,
                 const Epilogue<float>& epilogue, float* y);
