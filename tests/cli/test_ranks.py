@@ -151,9 +151,10 @@ def test_paddles_jobs_match_too(oarlock, ranks, shared, tmp_path, case):
 
 
 @pytest.mark.parametrize("count", [2, 4])
-def test_the_bytes_of_a_step_are_those_of_the_model_in_the_docs(ranks, job, tmp_path, count):
+@pytest.mark.parametrize("flags", [[], ["--hashed_table=table"]])
+def test_the_bytes_of_a_step_are_those_of_the_model_in_the_docs(ranks, job, tmp_path, count, flags):
     shards = write_shards(tmp_path, lines_of(job), [640] * count)
-    report = ranks(count, job, "--data=shards", "--batch_size=640").report
+    report = ranks(count, job, "--data=shards", "--batch_size=640", *flags).report
     dense = 28 * 40 + 40 + 40 * 40 + 40 + 40 * 2 + 2
     ids = set()
     for line in shards[0]:
@@ -161,7 +162,8 @@ def test_the_bytes_of_a_step_are_those_of_the_model_in_the_docs(ranks, job, tmp_
         while words:
             ids.update(words[1 : 1 + int(words[0])])
             words = words[1 + int(words[0]) :]
-    model = 8 * dense * (count - 1) / count + (count - 1) * (len(ids) * (8 + 4 * 8) + 640 * 20)
+    per_id = (12 + 8 * 8) / count if flags else 8 + 4 * 8
+    model = 8 * dense * (count - 1) / count + (count - 1) * (len(ids) * per_id + 640 * 20)
     assert report["bytes_sent"] == pytest.approx(model, rel=0.03)
 
 
@@ -185,6 +187,21 @@ def test_a_global_shuffle_keeps_every_row_once(ranks, job, tmp_path, by):
     assert min(map(len, hands)) > (900 if by == "random" else 300)
     users = [{ids.split()[0] for _, ids in hand} for hand in hands]
     assert (sum(map(len, users)) == len(set.union(*users))) == (by == "user")
+
+
+@pytest.mark.parametrize(("by", "flag"), [("instance", "--parse_ins_id"), ("search", "--parse_logkey")])
+def test_a_global_shuffle_brings_the_rows_of_one_id_to_one_rank(ranks, job, tmp_path, by, flag):
+    # A log key ends in its search id, so keys that differ before it belong together too.
+    keys = [f"{row % 7 if by == 'search' else 0:016x}{row % 300:016x}" for row in range(3000)]
+    lines = [f"1 {key} {line}" for key, line in zip(keys, lines_of(job), strict=True)]
+    write_shards(tmp_path, lines, [3000])
+    ranks(3, job, "--data=shards", flag, "--global_shuffle", by, "--dump=d", "--dump_fields=label")
+    # The dump names a row by its instance id, or else by its place.
+    key_of = {key if by == "instance" else f"shards/0:{row + 1}": key for row, key in enumerate(keys)}
+    hands = [[key_of[name] for name, _ in hand] for hand in dumped(tmp_path).values()]
+    assert Counter(key for hand in hands for key in hand) == Counter(keys)
+    assert min(map(len, hands)) > 700
+    assert sum(len({key[16:] for key in hand}) for hand in hands) == 300
 
 
 @pytest.mark.parametrize("flags", [["--global_shuffle=random"], ["--hashed_table=table"]])
