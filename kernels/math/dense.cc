@@ -44,12 +44,17 @@ double Density(const DenseLayer<T>& layer, const Context& context, const T* matr
     count += std::count_if(row, row + width, [](T value) { return value != 0; });
   }
   // Dense products in bfloat16 take half the time.
-  const double handicap = context.precision() == Precision::kBFloat16 ? 2 : 1;
+  const double handicap = context.precision() == Precision::kBFloat16 && !SparseBFloat16Pays() ? 2 : 1;
   return handicap * static_cast<double>(count) / static_cast<double>(kSampled * width);
 }
 
+OneThreadGemm SparseKernel(const Context& context, const GemmArgs& args, bool on_right) {
+  if (Rounds(context, args) && SparseBFloat16Pays()) return on_right ? SparseRightBFloat16Gemm : SparseLeftBFloat16Gemm;
+  return on_right ? SparseRightGemm : SparseLeftGemm;
+}
+
 void Multiply(Context& context, double density, const GemmArgs& args, const void* bias = nullptr) {
-  density <= kMostDensity ? ShareProduct(context, SparseLeftGemm, args, bias)
+  density <= kMostDensity ? ShareProduct(context, SparseKernel(context, args, false), args, bias)
                           : Gemm(context, args, bias);
 }
 
@@ -75,7 +80,7 @@ void MultiplyTransposed(Context& context, int64_t rows, Factor<T> left, Factor<T
   if (std::min(left.density, right.density) > kMostDensity) return WeightGradient(context, args);
   // Skipping those on the right costs a transpose.
   const bool on_right = left.density > kMostDensity || right.density < 0.8 * left.density;
-  ShareProduct(context, on_right ? SparseRightGemm : SparseLeftGemm, args, nullptr);
+  ShareProduct(context, SparseKernel(context, args, on_right), args, nullptr);
 }
 
 // The gradients of the input and the weights.

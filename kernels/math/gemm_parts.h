@@ -24,6 +24,10 @@ void BFloat16Gemm(const GemmArgs& args, const void* bias);
 // float32, with alpha 1 and without accumulating. The second takes no bias.
 void SparseLeftGemm(const GemmArgs& args, const void* bias);
 void SparseRightGemm(const GemmArgs& args, const void*);
+// The same with factors rounded to bfloat16, for processors on which that beats BFloat16Gemm.
+bool SparseBFloat16Pays();
+void SparseLeftBFloat16Gemm(const GemmArgs& args, const void* bias);
+void SparseRightBFloat16Gemm(const GemmArgs& args, const void*);
 
 using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
 

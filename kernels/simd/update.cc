@@ -6,7 +6,7 @@
 #define HWY_TARGET_INCLUDE "kernels/simd/update.cc"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
 
-#include "kernels/simd/lanes-inl.h"
+#include "kernels/simd/rows-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace oarlock::HWY_NAMESPACE {
@@ -14,7 +14,7 @@ namespace {
 
 #include "kernels/optimizer/rules.inc"
 
-constexpr int64_t kLineFloats = 16;
+
 
 HWY_INLINE UpdateTerms<Lanes> TermsOf(const Update<float>& update) {
   const UpdateTerms<float> k = update.Terms();
@@ -37,32 +37,25 @@ void Range(const Update<float>& update, const float* grad, int64_t begin, int64_
   }
 }
 
-HWY_INLINE void PrefetchRow(const float* row, int64_t width) {
-  for (int64_t i = 0; i < width; i += kLineFloats) __builtin_prefetch(row + i, 1);
-  __builtin_prefetch(row + ((width - 1) | (kLanes - 1)),
-                     1);  // a masked load waits for its whole span
-}
-
 template <UpdateRule kRule>
 void Groups(const Update<float>& update, const GradientRows<float>& rows, int64_t begin,
             int64_t end) {
   const Update<float> u = update;
   const GradientRows<float> grad = rows;
   const UpdateTerms<Lanes> k = TermsOf(u);
-  const int64_t ahead = std::clamp<int64_t>(512 / (grad.width + 1), 4, 16);
+  const int64_t ahead = std::clamp<int64_t>(1024 / (grad.width + 1), 4, 64);
   int64_t fetched = begin + 1;
   for (int64_t group = begin; group < end; ++group) {
     for (; fetched < std::min(end, group + ahead); ++fetched) {
       const int64_t start = grad.groups.ids[fetched] * grad.width;
-      PrefetchRow(u.param + start, grad.width);
+      PrefetchRow<3>(u.param + start, grad.width);
       for (const float* state : u.state) {
-        if (kRule != UpdateRule::kSgd && state != nullptr) PrefetchRow(state + start, grad.width);
+        if (kRule != UpdateRule::kSgd && state != nullptr) PrefetchRow<3>(state + start, grad.width);
       }
     }
     const int64_t start = grad.groups.ids[group] * grad.width;
     for (const Chunk at : Chunks{grad.width}) {
-      ApplyRule(kRule, k, u, Chunk{start + at.index, at.count},
-                GroupGradient<Lanes>(grad, group, at));
+      ApplyRule(kRule, k, u, RowPiece({start + at.index, at.count}), GroupGradient<Lanes>(grad, group, RowPiece(at)));
     }
   }
 }

@@ -1,8 +1,8 @@
-#include <array>
+
 #include <atomic>
 
 #include "kernels/sparse/table_bodies.h"
-#include "kernels/sparse/table_sums.h"
+
 
 namespace oarlock {
 namespace {
@@ -15,32 +15,8 @@ const Part* WhereKernelsRead(Context& context, std::span<Part> parts) {
   return context.on_host() ? parts.data() : context.Upload(parts);
 }
 
-TableGradient<float> AddUpOnHost(Context& context, std::span<const GradientPart<float>> parts,
-                                 int64_t count, int64_t width) {
-  constexpr int64_t kMostShards = 64;
-  const std::span shards = [&] {
-    const int64_t size = std::clamp<int64_t>(count * (width + kRowCost) / kParallelWork, 1,
-                                             std::min<int64_t>(Threads(), kMostShards));
-    return std::span(context.Scratch<SumShard>(size), size);
-  }();
-  const IdLabels labels{static_cast<uint32_t>(shards.size()), context.Scratch<uint32_t>(count),
-                        context.Scratch<uint32_t>(count)};
-  std::array<std::atomic<int64_t>, kMostShards> members{};
-  ParallelFor(std::ssize(parts), 8 * count / std::ssize(parts), [&](int64_t begin, int64_t end) {
-    int64_t counts[kMostShards] = {};
-    for (int64_t i = begin; i < end; ++i) LabelIds(parts[i], labels, counts);
-    for (size_t i = 0; i < shards.size(); ++i) members[i] += counts[i];
-  });
-  for (size_t i = 0; i < shards.size(); ++i)
-    shards[i] = {
-        {context, members[i]}, members[i], context.Scratch<float>(members[i] * SumStride(width))};
-  ParallelTasks(std::ssize(shards),
-                [&](int64_t i) { AddUpShard(parts, labels, i, width, shards[i]); });
-  int64_t distinct = 0;
-  for (SumShard& shard : shards)
-    shard.first = std::exchange(distinct, distinct + shard.numbering.count());
-  return {width, distinct, shards};
-}
+// Each thread takes every row of its own slots, and so has their hot ids to itself.
+bool SharesSlots(int64_t parts) { return Threads() > 1 && parts >= 8 * int64_t{Threads()}; }
 
 }  // namespace
 
@@ -50,7 +26,14 @@ bool PoolTables(Context& context, std::span<const TablePart<T>> parts, int64_t r
   if constexpr (std::is_same_v<T, float>) {
     if (context.on_host()) {
       std::atomic<bool> good = true;
-      ParallelFor(rows, width + kRowCost * std::ssize(parts), [&](int64_t begin, int64_t end) {
+      const int64_t count = std::ssize(parts);
+if (SharesSlots(count)) {
+ParallelFor(count, rows * (width / count + kRowCost), [&](int64_t begin, int64_t end) {
+        if (!PoolFloatTables(parts.subspan(begin, end - begin), 0, rows, width, out)) good = false;
+      });
+return good;
+}
+ParallelFor(rows, width + kRowCost * count, [&](int64_t begin, int64_t end) {
         if (!PoolFloatTables(parts, begin, end, width, out)) good = false;
       });
       return good;
@@ -74,7 +57,8 @@ TableGradient<T> GroupGradients(Context& context, std::span<GradientPart<T>> par
   }
   if constexpr (std::is_same_v<T, float>) {
     if (context.on_host() && count > 0 && std::max(count, most_rows) <= INT32_MAX)
-      return AddUpOnHost(context, parts, count, width);
+      {const TableSums sums(context, parts, count, width);
+return {width, sums.distinct(), sums};}
   }
   auto* ids = context.Scratch<int64_t>(count);
   auto* sources = context.Scratch<GradientSource<T>>(count);
@@ -88,14 +72,8 @@ TableGradient<T> GroupGradients(Context& context, std::span<GradientPart<T>> par
 template <class T>
 void TableGradient<T>::Write(Context& context, int64_t* ids, T* values) const {
   if constexpr (std::is_same_v<T, float>) {
-    if (!shards.empty()) {
-      return ParallelTasks(std::ssize(shards), [&](int64_t i) {
-        const SumShard& shard = shards[i];
-        std::copy_n(shard.numbering.ids(), shard.numbering.count(), ids + shard.first);
-        CopySums(shard, width, values + shard.first * width);
-      });
-    }
-  }
+    if (on_host) return on_host->Write(context, ids, values);
+}
   context.Copy(ids, groups.ids, count);
   context.ForEach(count * width, SumGradientSources<T>{groups, sources, width, values});
 }

@@ -2,10 +2,12 @@
 // gradient, which comes out with each row of the table once.
 #pragma once
 
+#include <optional>
 #include <span>
 
 #include "kernels/sequence/pool.h"
 #include "kernels/sparse/group_ids.h"
+#include "kernels/sparse/table_sums.h"
 
 namespace oarlock {
 
@@ -60,7 +62,7 @@ struct GradientSource {
   T scale;
 };
 
-struct SumShard;
+
 
 // In scratch memory.
 template <class T>
@@ -68,8 +70,7 @@ struct TableGradient {
   int64_t width;
   int64_t count;  // of distinct ids
 
-  // On the host, floats are added up already.
-  std::span<const SumShard> shards;
+  std::optional<TableSums> on_host;  // for floats; or else the next two
   IdGroups groups;
   const GradientSource<T>* sources = nullptr;
 

@@ -1,33 +1,54 @@
-// A table's float gradient on the host. Each thread owns the ids that hash to it, and adds their
-// gradients up as it meets them, so nothing is sorted or merged.
+// A table's float gradient on the host. Each thread keeps to its own slots, whose ids and gradients
+// are in its cache already, and adds up each run of ids in L1. Most ids occur in one run alone, so
+// only the few sums of the others pass between threads. The bits do not depend on their number.
 #pragma once
 
 #include "kernels/sparse/id_numbering.h"
-#include "kernels/sparse/table_step.h"
 
 namespace oarlock {
 
-// For each id of all the parts.
-struct IdLabels {
-  uint32_t shards;
-  uint32_t* hashes;
-  uint32_t* rows;  // in its part
+template <class T>
+struct GradientPart;
+
+class TableSums {
+ public:
+  static constexpr int64_t kRunIds = 1024;
+
+  // Neighbouring ids of one part.
+  struct Run {
+    const GradientPart<float>* part;
+    int64_t begin, end;
+int64_t first_row;
+    uint16_t* numbers;  // of each id, among the run's distinct ones
+    int64_t distinct;
+  };
+
+  // It lives in scratch memory. The parts hold `ids` ids: at least one, and fewer than 2^31.
+  TableSums(Context& context, std::span<const GradientPart<float>> parts, int64_t ids,
+            int64_t width);
+
+  int64_t distinct() const { return distinct_; }
+  // The distinct ids in order of first appearance, and a row for each.
+  void Write(Context& context, int64_t* ids, float* values) const;
+
+ private:
+  struct Worker;
+
+  int64_t EntriesIn(int64_t shard) const;
+void ListEntries(Worker& worker) const;
+void FindRepeats(Worker& worker) const;
+
+  int64_t width_;
+int64_t shards_;  // of the ids, by hash: so many that each is numbered in L1
+  std::span<Worker> workers_;
+  // An entry is one distinct id of one run. It repeats if an earlier run has that id too.
+  int64_t* entry_ids_;
+  uint32_t* entry_rows_;  // at first whether it repeats; then its row, or that of its spare sum
+  int64_t distinct_ = 0;
+  int64_t repeats_ = 0;
 };
 
-struct alignas(64) SumShard {
-  IdNumbering numbering;
-  int64_t members;  // ids, with their repeats
-  float* sums;      // a row for each distinct id
-  int64_t first;    // the distinct ids of the shards before
-};
-
-// Rows of the sums start on cache lines.
-inline int64_t SumStride(int64_t width) { return (width + 15) / 16 * 16; }
-
-// These run on the calling thread. The first also adds to the members of each shard.
-void LabelIds(const GradientPart<float>& part, IdLabels labels, int64_t* members);
-void AddUpShard(std::span<const GradientPart<float>> parts, IdLabels labels, uint32_t index,
-                int64_t width, SumShard& shard);
-void CopySums(const SumShard& shard, int64_t width, float* values);
+// On the calling thread, writes the sum for the run's distinct id i to rows[i].
+void AddUpRun(const TableSums::Run& run, int64_t width, float* const* rows);
 
 }  // namespace oarlock
