@@ -62,8 +62,14 @@ def time_model(folder: Path, python: Path, scratch: Path) -> None:
     model = [SHARED / meta["model"], *(["--params", SHARED / meta["params"]] if meta.get("params") else [])]
     report = oarlock(scratch, "bench", *model, "--feed", scratch / "feed.npz", "--seconds", 0.5)
     converted = scratch / folder.name
-    subprocess.run([HERE.parent / "build/oarlock", "convert", *model, "--output", converted], check=True, capture_output=True)
-    theirs = paddle(python, "predict", scratch / "feed.npz", converted / "model.pdmodel", converted / "model.pdiparams")
+    subprocess.run(
+        [HERE.parent / "build/oarlock", "convert", *model, "--output", converted],
+        check=True,
+        capture_output=True,
+    )
+    theirs = paddle(
+        python, "predict", scratch / "feed.npz", converted / "model.pdmodel", converted / "model.pdiparams"
+    )
     show(folder.name, report["steps"] / report["seconds"], theirs)
 
 

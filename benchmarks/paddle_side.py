@@ -24,7 +24,8 @@ CORES = len(os.sched_getaffinity(0))
 def train(job: str, batch: str, *files: str) -> float:
     """Rows a second, with a Hogwild worker on each core."""
     main, startup = (
-        fluid.Program.parse_from_string(Path(job, name).read_bytes()) for name in ("main_program", "startup_program")
+        fluid.Program.parse_from_string(Path(job, name).read_bytes())
+        for name in ("main_program", "startup_program")
     )
     executor = fluid.Executor(fluid.CPUPlace())
     executor.run(startup)

@@ -44,12 +44,14 @@ double Density(const DenseLayer<T>& layer, const Context& context, const T* matr
     count += std::count_if(row, row + width, [](T value) { return value != 0; });
   }
   // Dense products in bfloat16 take half the time.
-  const double handicap = context.precision() == Precision::kBFloat16 && !SparseBFloat16Pays() ? 2 : 1;
+  const double handicap =
+      context.precision() == Precision::kBFloat16 && !SparseBFloat16Pays() ? 2 : 1;
   return handicap * static_cast<double>(count) / static_cast<double>(kSampled * width);
 }
 
 OneThreadGemm SparseKernel(const Context& context, const GemmArgs& args, bool on_right) {
-  if (Rounds(context, args) && SparseBFloat16Pays()) return on_right ? SparseRightBFloat16Gemm : SparseLeftBFloat16Gemm;
+  if (Rounds(context, args) && SparseBFloat16Pays())
+    return on_right ? SparseRightBFloat16Gemm : SparseLeftBFloat16Gemm;
   return on_right ? SparseRightGemm : SparseLeftGemm;
 }
 

@@ -60,7 +60,7 @@ struct Cell {
       nullptr;  // for kGruOutput: that of kGruGates, which leaves the update gate there
   T* reset_h = nullptr;
   T* dpeepholes = nullptr;  // optional; sums over the steps
-T* dbias = nullptr; // likewise, for kLstm
+  T* dbias = nullptr;       // likewise, for kLstm
   const T* h0 = nullptr;
   const T* c0 = nullptr;
 

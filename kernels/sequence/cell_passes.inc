@@ -53,8 +53,8 @@ struct CellBlocks {
   }
   OARLOCK_FORMULA void PutInputGrad(int block, int count, V grad) const {
     Put(cell.dx, row * cell.blocks + block, grad);
-const int64_t sum = sequence * cell.blocks + block;
-Put(cell.dbias, sum, Get(cell.dbias, sum) + grad);
+    const int64_t sum = sequence * cell.blocks + block;
+    Put(cell.dbias, sum, Get(cell.dbias, sum) + grad);
     Put(cell.product, sequence * count + block, grad);
   }
   OARLOCK_FORMULA void PutHidden(V h) const {

@@ -64,7 +64,7 @@ class Driver {
     if (layer_.kind == CellKind::kGruResetAfter) cell.dproduct = RowGrads(nullptr, width_);
     if (d.peepholes != nullptr) cell.dpeepholes = Sorted(nullptr, 3 * size);
     if (d.bias != nullptr && layer_.kind == CellKind::kLstm) cell.dbias = Sorted(nullptr, width_);
-cell.h0 = Sorted(layer_.h0, state_);
+    cell.h0 = Sorted(layer_.h0, state_);
     if (c_ != nullptr) cell.c0 = Sorted(layer_.c0, size);
     T* dprojected = layer_.projection != nullptr ? RowGrads(nullptr, state_) : nullptr;
     Run(Stages(cell, dprojected));
@@ -72,8 +72,11 @@ cell.h0 = Sorted(layer_.h0, state_);
     Unsort(h_, state_, d.h0);
     Unsort(c_, size, d.c0);
     const T* dproduct = cell.dproduct != nullptr ? cell.dproduct : cell.dx;
-    if (cell.dbias != nullptr) {SumRows<T>(context_, cell.dbias, sweep_.count(), width_, d.bias);
-} else if (d.bias != nullptr) {SumRows(context_, dproduct, sweep_.rows, width_, d.bias);}
+    if (cell.dbias != nullptr) {
+      SumRows<T>(context_, cell.dbias, sweep_.count(), width_, d.bias);
+    } else if (d.bias != nullptr) {
+      SumRows(context_, dproduct, sweep_.rows, width_, d.bias);
+    }
     if (d.peepholes != nullptr)
       SumRows<T>(context_, cell.dpeepholes, sweep_.count(), 3 * size, d.peepholes);
     if (d.projection != nullptr) {

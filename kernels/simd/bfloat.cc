@@ -71,9 +71,11 @@ void RoundLeft(const MatrixRef& a, int64_t rows, int64_t terms, int64_t pairs, f
   HWY_ALIGN float strip[kSide * kRows];
   for (int64_t row = 0; row < rows; row += kRows) {
     const int64_t count = std::min(kRows, rows - row);
-const int64_t width = (count + kSide - 1) / kSide * kSide;
+    const int64_t width = (count + kSide - 1) / kSide * kSide;
     for (int64_t pair = 0; pair < pairs; pair += kSide) {
-      PairAcross(from + 2 * pair * a.stride + row, a.stride, count, terms - 2 * pair, kSide, width, 0, strip); Pack({strip, width, true}, count, kSide, kSide, pairs, to + row * pairs + pair);
+      PairAcross(from + 2 * pair * a.stride + row, a.stride, count, terms - 2 * pair, kSide, width,
+                 0, strip);
+      Pack({strip, width, true}, count, kSide, kSide, pairs, to + row * pairs + pair);
     }
   }
 }

@@ -3,7 +3,9 @@
 
 // This file alone is built for the target with those products, beside the baseline.
 #undef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_AVX3_DL | HWY_AVX3_SPR | HWY_AVX10_2 | HWY_ALL_SVE)
+#define HWY_DISABLED_TARGETS                                                               \
+  (HWY_SSSE3 | HWY_SSE4 | HWY_AVX2 | HWY_AVX3 | HWY_AVX3_DL | HWY_AVX3_SPR | HWY_AVX10_2 | \
+   HWY_ALL_SVE)
 
 #include "kernels/math/gemm_parts.h"
 #include "kernels/simd/bfloat.h"
@@ -29,12 +31,14 @@ struct BFloatPairs {
     simd::RoundRightFactor(b, terms, columns, kDepth, reinterpret_cast<uint32_t*>(to));
   }
   static constexpr size_t Place(size_t word, int vector) {
-    constexpr int64_t kPanel = simd::kPairPanel; return word * kPanel + (vector * kLanes / kPanel * kDepth * kPanel + vector * kLanes % kPanel);
+    constexpr int64_t kPanel = simd::kPairPanel;
+    return word * kPanel + (vector * kLanes / kPanel * kDepth * kPanel + vector * kLanes % kPanel);
   }
   static HWY_INLINE Floats MulAdd(Floats a, Floats b, Floats sum) {
     constexpr hn::ScalableTag<hwy::bfloat16_t> kHalves;
     Floats rest = hn::Zero(kFloats);
-    sum = hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b), sum, rest);
+    sum = hn::ReorderWidenMulAccumulate(kFloats, hn::BitCast(kHalves, a), hn::BitCast(kHalves, b),
+                                        sum, rest);
     return hn::RearrangeToOddPlusEven(sum, rest);
   }
 };
@@ -53,7 +57,8 @@ namespace oarlock {
 
 // Sapphire Rapids and its successors have matrix units, which oneDNN's dense product uses.
 bool SparseBFloat16Pays() {
-  static const bool kPays = (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) == HWY_AVX3_ZEN4;
+  static const bool kPays =
+      (hwy::SupportedTargets() & (HWY_AVX3_ZEN4 | HWY_AVX3_SPR)) == HWY_AVX3_ZEN4;
   return kPays;
 }
 

@@ -22,8 +22,8 @@ namespace oarlock::HWY_NAMESPACE {
 inline constexpr hn::ScalableTag<float> kFloats;
 inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 inline constexpr int kVectors = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM_A64 ? 8 : 6;  // by registers
-inline constexpr int64_t kWidth = kVectors * kLanes;  // of a panel
-inline constexpr int64_t kDepth = 64;                 // its words: the bits of a mask
+inline constexpr int64_t kWidth = kVectors * kLanes;                                 // of a panel
+inline constexpr int64_t kDepth = 64;  // its words: the bits of a mask
 using Floats = hn::Vec<decltype(kFloats)>;
 
 template <class Float>
@@ -37,7 +37,8 @@ template <int kUsed>
 struct RowSums {
   HWY_INLINE RowSums(const float* from, int64_t columns) {
     HWY_UNROLL(8)
-    for (int v = 0; v < kUsed; ++v) at[v] = LoadUpTo(kFloats, from + v * kLanes, columns - v * kLanes);
+    for (int v = 0; v < kUsed; ++v)
+      at[v] = LoadUpTo(kFloats, from + v * kLanes, columns - v * kLanes);
   }
   // The row that is `ahead` floats on, if that is not 0, will be stored soon.
   HWY_INLINE void Store(float* to, int64_t columns, int64_t ahead) const {
@@ -96,12 +97,14 @@ class SparseBlocks {
     for (int64_t top = 0; top < rows; top += kStrip) {
       const int64_t height = std::min(kStrip, rows - top);
       for (int64_t term = 0, first = top; term < all_terms; term += kTerms, first += rows) {
-        Words::TakeLeft(From(a, DataType::kFloat32, top, term), height, std::min(kTerms, all_terms - term), runs_[first]);
+        Words::TakeLeft(From(a, DataType::kFloat32, top, term), height,
+                        std::min(kTerms, all_terms - term), runs_[first]);
         for (int64_t run = first; run < first + height; ++run) {
           uint64_t zeros = 0;
           HWY_UNROLL(16)
           for (int64_t i = 0; i < kDepth; i += kLanes) {
-            const auto sizes = hn::And(hn::BitCast(kBits, hn::Load(kFloats, runs_[run] + i)), hn::Set(kBits, Words::kMagnitudes));
+            const auto sizes = hn::And(hn::BitCast(kBits, hn::Load(kFloats, runs_[run] + i)),
+                                       hn::Set(kBits, Words::kMagnitudes));
             zeros |= hn::BitsFromMask(kBits, hn::Eq(sizes, hn::Zero(kBits))) << i;
           }
           masks_[run] = ~zeros;
@@ -117,12 +120,15 @@ class SparseBlocks {
       const auto factor = hn::Set(kFloats, runs_[run][term]);
       HWY_UNROLL(8)
       for (int v = 0; v < kUsed; ++v)
-        sums.at[v] = Words::MulAdd(factor, hn::Load(kFloats, panel_ + Words::Place(term, v)), sums.at[v]);
+        sums.at[v] =
+            Words::MulAdd(factor, hn::Load(kFloats, panel_ + Words::Place(term, v)), sums.at[v]);
     }
   }
 
   template <int kUsed, bool kWhole>
-  HWY_NOINLINE void MultiplyPanel(int64_t first, int64_t rows, int64_t columns, Strided<const float> from, Strided<float> to, Fetcher next) const {
+  HWY_NOINLINE void MultiplyPanel(int64_t first, int64_t rows, int64_t columns,
+                                  Strided<const float> from, Strided<float> to,
+                                  Fetcher next) const {
     if constexpr (kWhole) columns = kUsed * kLanes;
     const int64_t ahead = to.stride != kWidth ? 4 * to.stride : 0;
     for (int64_t run = first, end = first + rows; run < end;
@@ -155,7 +161,6 @@ class SparseBlocks {
     }
   }
 
-
   // With `turned`, C is stored transposed.
   void MultiplyBlock(const GemmArgs& args, const float* bias, bool turned) {
     static constexpr float kZeros[kWidth] = {};
@@ -163,11 +168,13 @@ class SparseBlocks {
     for (int64_t column = 0; column < args.n; column += kWidth) {
       const int64_t columns = std::min(kWidth, args.n - column);
       const auto multiply = columns == kWidth ? &SparseBlocks::MultiplyPanel<kVectors, true>
-                          : columns <= kWidth / 2 ? &SparseBlocks::MultiplyPanel<kVectors / 2, false>
-                                            : &SparseBlocks::MultiplyPanel<kVectors, false>;
+                            : columns <= kWidth / 2
+                                ? &SparseBlocks::MultiplyPanel<kVectors / 2, false>
+                                : &SparseBlocks::MultiplyPanel<kVectors, false>;
       float* c = static_cast<float*>(args.c) + (turned ? column * args.c_stride : column);
       Strided<const float> from{bias != nullptr ? bias + column : kZeros, 0};
-      if (args.accumulate && turned) Pack({c, args.c_stride, true}, args.m, columns, columns, kWidth, sums_);
+      if (args.accumulate && turned)
+        Pack({c, args.c_stride, true}, args.m, columns, columns, kWidth, sums_);
       if (args.accumulate) from = {turned ? sums_ : c, turned ? kWidth : args.c_stride};
       for (int64_t term = 0; term < args.k; term += kTerms) {
         const int64_t terms = std::min(kTerms, args.k - term);
@@ -175,10 +182,11 @@ class SparseBlocks {
         const bool last = term + terms == args.k;
         const int64_t next_term = last ? 0 : term + terms;
         const int64_t next_column = last ? column + kWidth : column;
-        (this->*multiply)(term / kTerms * args.m, args.m, columns, from,
-                 last && !turned ? Strided<float>{c, args.c_stride} : Strided<float>{sums_, kWidth},
-                 {From(args.b, args.dtype, next_term, next_column),
-                  std::min(kTerms, args.k - next_term), std::min(kWidth, args.n - next_column)});
+        (this->*multiply)(
+            term / kTerms * args.m, args.m, columns, from,
+            last && !turned ? Strided<float>{c, args.c_stride} : Strided<float>{sums_, kWidth},
+            {From(args.b, args.dtype, next_term, next_column), std::min(kTerms, args.k - next_term),
+             std::min(kWidth, args.n - next_column)});
         from = {sums_, kWidth};
       }
       if (turned) Pack({sums_, kWidth, true}, columns, args.m, args.m, args.c_stride, c);
@@ -186,8 +194,8 @@ class SparseBlocks {
   }
 
   HWY_ALIGN float panel_[kDepth * std::max<int64_t>(kWidth, 64)];  // the least that rounding writes
-  HWY_ALIGN float runs_[kMostRuns][kDepth];  // for each panel of terms, for each row
-  uint64_t masks_[kMostRuns];                // of their nonzero words
+  HWY_ALIGN float runs_[kMostRuns][kDepth];         // for each panel of terms, for each row
+  uint64_t masks_[kMostRuns];                       // of their nonzero words
   HWY_ALIGN float sums_[(kMostRows + 4) * kWidth];  // a panel of C
 };
 

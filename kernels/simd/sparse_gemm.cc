@@ -15,7 +15,9 @@ struct SingleFloats {
   static constexpr int kTerms = 1;
   static constexpr uint32_t kMagnitudes = 0x7fffffff;
 
-  static void TakeLeft(const MatrixRef& a, int64_t rows, int64_t terms, float* to) { Pack(a, rows, terms, kDepth, kDepth, to); }
+  static void TakeLeft(const MatrixRef& a, int64_t rows, int64_t terms, float* to) {
+    Pack(a, rows, terms, kDepth, kDepth, to);
+  }
   static void TakeRight(const MatrixRef& b, int64_t terms, int64_t columns, float* to) {
     Pack(b, terms, columns, columns <= kWidth / 2 ? kWidth / 2 : kWidth, kWidth, to);
   }

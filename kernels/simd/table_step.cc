@@ -1,6 +1,5 @@
 #include "kernels/sparse/table_bodies.h"
 
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/simd/table_step.cc"
 #include <hwy/foreach_target.h>  // IWYU pragma: keep
@@ -12,8 +11,6 @@ namespace oarlock::HWY_NAMESPACE {
 namespace {
 
 using Part = TablePart<float>;
-
-
 
 // Output rows [begin, end) of one slot.
 struct Block {
@@ -31,7 +28,7 @@ class RowFetcher {
     if (at_ == end_) return false;
     const int64_t id = part_.bags.Id(at_++);
     PrefetchRow<2>(part_.table + (part_.Holds(id) ? id : 0) * part_.width, part_.width);
-return true;
+    return true;
   }
 
  private:
@@ -74,21 +71,23 @@ HWY_INLINE bool Pool(const Block& block, RowFetcher next, int64_t width, float* 
 }
 
 // Adds up columns [column, column + kLanes) of a run. Each bag's gradient is read once.
-HWY_INLINE void AddUpColumns(const TableSums::Run run, RowPiece columns, const GradientPart<float> part, float* const* to) {
+HWY_INLINE void AddUpColumns(const TableSums::Run run, RowPiece columns,
+                             const GradientPart<float> part, float* const* to) {
   constexpr hn::RebindToUnsigned<Floats> kWords;
   const Bags bags = part.bags;
   const int64_t count = run.end - run.begin;
   Lanes grads[TableSums::kRunIds], sums[TableSums::kRunIds];
   uint32_t grad_of[TableSums::kRunIds + kLanes];
-  
+
   for (int64_t i = 0, row = run.first_row, found = 0; i < count; ++row) {
     const int64_t last = HWY_MIN(count, bags.Begin(row + 1) - run.begin);
     const float* from = part.grad + row * part.stride;
-__builtin_prefetch(from + columns.at.index + 4 * kLineFloats, 0, 2);  // for the next slots
-grads[found] = columns.Load(from);
+    __builtin_prefetch(from + columns.at.index + 4 * kLineFloats, 0, 2);  // for the next slots
+    grads[found] = columns.Load(from);
     if (bags.pooling != Pooling::kSum && i < last)
       grads[found] *= PoolingScale<float>(bags.pooling, bags.Begin(row + 1) - bags.Begin(row));
-    // The lengths of bags cannot be predicted, so each writes a whole vector, which the next overwrites.
+    // The lengths of bags cannot be predicted, so each writes a whole vector, which the next
+    // overwrites.
     int64_t at = i;
     do {
       hn::StoreU(hn::Set(kWords, found), kWords, grad_of + at);
@@ -99,7 +98,7 @@ grads[found] = columns.Load(from);
   for (int64_t i = 0; i < run.distinct; ++i) sums[i] = 0;
   for (int64_t i = 0; i < count; ++i) {
     sums[run.numbers[i]] += grads[grad_of[i]];
-    
+
     __builtin_prefetch(to[run.numbers[i]] + columns.at.index, 1);
   }
   for (int64_t i = 0; i < run.distinct; ++i) columns.Store(to[i], sums[i]);
@@ -150,7 +149,8 @@ bool PoolFloatTables(std::span<const TablePart<float>> parts, int64_t begin, int
 }
 
 HWY_EXPORT(AddUp);
-void AddUpRun(const TableSums::Run& run, int64_t width, float* const* rows) { HWY_DYNAMIC_DISPATCH(AddUp)(run, width, rows);
+void AddUpRun(const TableSums::Run& run, int64_t width, float* const* rows) {
+  HWY_DYNAMIC_DISPATCH(AddUp)(run, width, rows);
 }
 
 }  // namespace oarlock

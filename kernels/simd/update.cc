@@ -14,8 +14,6 @@ namespace {
 
 #include "kernels/optimizer/rules.inc"
 
-
-
 HWY_INLINE UpdateTerms<Lanes> TermsOf(const Update<float>& update) {
   const UpdateTerms<float> k = update.Terms();
   return {k.rate,  k.beta1,   k.beta2,   k.epsilon, k.l1,   k.l2,
@@ -50,12 +48,14 @@ void Groups(const Update<float>& update, const GradientRows<float>& rows, int64_
       const int64_t start = grad.groups.ids[fetched] * grad.width;
       PrefetchRow<3>(u.param + start, grad.width);
       for (const float* state : u.state) {
-        if (kRule != UpdateRule::kSgd && state != nullptr) PrefetchRow<3>(state + start, grad.width);
+        if (kRule != UpdateRule::kSgd && state != nullptr)
+          PrefetchRow<3>(state + start, grad.width);
       }
     }
     const int64_t start = grad.groups.ids[group] * grad.width;
     for (const Chunk at : Chunks{grad.width}) {
-      ApplyRule(kRule, k, u, RowPiece({start + at.index, at.count}), GroupGradient<Lanes>(grad, group, RowPiece(at)));
+      ApplyRule(kRule, k, u, RowPiece({start + at.index, at.count}),
+                GroupGradient<Lanes>(grad, group, RowPiece(at)));
     }
   }
 }

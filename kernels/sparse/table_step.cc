@@ -3,7 +3,6 @@
 
 #include "kernels/sparse/table_bodies.h"
 
-
 namespace oarlock {
 namespace {
 
@@ -27,13 +26,14 @@ bool PoolTables(Context& context, std::span<const TablePart<T>> parts, int64_t r
     if (context.on_host()) {
       std::atomic<bool> good = true;
       const int64_t count = std::ssize(parts);
-if (SharesSlots(count)) {
-ParallelFor(count, rows * (width / count + kRowCost), [&](int64_t begin, int64_t end) {
-        if (!PoolFloatTables(parts.subspan(begin, end - begin), 0, rows, width, out)) good = false;
-      });
-return good;
-}
-ParallelFor(rows, width + kRowCost * count, [&](int64_t begin, int64_t end) {
+      if (SharesSlots(count)) {
+        ParallelFor(count, rows * (width / count + kRowCost), [&](int64_t begin, int64_t end) {
+          if (!PoolFloatTables(parts.subspan(begin, end - begin), 0, rows, width, out))
+            good = false;
+        });
+        return good;
+      }
+      ParallelFor(rows, width + kRowCost * count, [&](int64_t begin, int64_t end) {
         if (!PoolFloatTables(parts, begin, end, width, out)) good = false;
       });
       return good;
@@ -56,9 +56,10 @@ TableGradient<T> GroupGradients(Context& context, std::span<GradientPart<T>> par
     most_rows = std::max(most_rows, part.rows);
   }
   if constexpr (std::is_same_v<T, float>) {
-    if (context.on_host() && count > 0 && std::max(count, most_rows) <= INT32_MAX)
-      {const TableSums sums(context, parts, count, width);
-return {width, sums.distinct(), sums};}
+    if (context.on_host() && count > 0 && std::max(count, most_rows) <= INT32_MAX) {
+      const TableSums sums(context, parts, count, width);
+      return {width, sums.distinct(), sums};
+    }
   }
   auto* ids = context.Scratch<int64_t>(count);
   auto* sources = context.Scratch<GradientSource<T>>(count);
@@ -73,7 +74,7 @@ template <class T>
 void TableGradient<T>::Write(Context& context, int64_t* ids, T* values) const {
   if constexpr (std::is_same_v<T, float>) {
     if (on_host) return on_host->Write(context, ids, values);
-}
+  }
   context.Copy(ids, groups.ids, count);
   context.ForEach(count * width, SumGradientSources<T>{groups, sources, width, values});
 }

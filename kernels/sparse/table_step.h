@@ -62,8 +62,6 @@ struct GradientSource {
   T scale;
 };
 
-
-
 // In scratch memory.
 template <class T>
 struct TableGradient {

@@ -29,8 +29,10 @@ std::span<TableSums::Run> CutIntoRuns(Context& context, std::span<const Gradient
   for (const GradientPart<float>& part : parts) {
     for (int64_t begin = 0; begin < part.ids; begin += TableSums::kRunIds) {
       const int64_t* offsets = part.bags.offsets;
-const int64_t row = offsets == nullptr || begin == 0 ? begin : std::upper_bound(offsets, offsets + part.rows, begin) - offsets - 1;
-runs[count++] = {&part, begin, std::min(part.ids, begin + TableSums::kRunIds), row,
+      const int64_t row = offsets == nullptr || begin == 0
+                              ? begin
+                              : std::upper_bound(offsets, offsets + part.rows, begin) - offsets - 1;
+      runs[count++] = {&part, begin, std::min(part.ids, begin + TableSums::kRunIds), row,
                        numbers + part.first + begin};
     }
   }
@@ -69,9 +71,9 @@ TableSums::TableSums(Context& context, std::span<const GradientPart<float>> part
       entry_ids_(context.Scratch<int64_t>(ids)),
       entry_rows_(context.Scratch<uint32_t>(ids)) {
   std::span<Run> runs = CutIntoRuns(context, parts, ids);
-  const int64_t count = std::clamp<int64_t>(
-      ids * (width + 16) / kParallelWork, 1,
-      std::min<int64_t>({Threads(), kMostWorkers, std::ssize(runs)}));
+  const int64_t count =
+      std::clamp<int64_t>(ids * (width + 16) / kParallelWork, 1,
+                          std::min<int64_t>({Threads(), kMostWorkers, std::ssize(runs)}));
   workers_ = {context.Scratch<Worker>(count), static_cast<size_t>(count)};
   auto* by_shard = context.Scratch<Entry>(ids);
   for (int64_t i = 0; i < count; ++i) {
@@ -104,7 +106,8 @@ TableSums::TableSums(Context& context, std::span<const GradientPart<float>> part
   for (int64_t i = 0; i < count; ++i) {
     int64_t repeats = 0;
     for (const Worker& other : workers_) repeats += other.repeats_by_worker[i];
-    workers_[i].first_row = std::exchange(distinct_, distinct_ + workers_[i].shard_bounds[shards_] - repeats);
+    workers_[i].first_row =
+        std::exchange(distinct_, distinct_ + workers_[i].shard_bounds[shards_] - repeats);
     workers_[i].first_spare = std::exchange(repeats_, repeats_ + repeats);
   }
 }
@@ -123,7 +126,8 @@ void TableSums::ListEntries(Worker& worker) const {
     numbering.Clear(run.end - run.begin);
     const Bags bags = run.part->bags;
     uint16_t* number = run.numbers;
-    for (int64_t i = run.begin, last = run.end; i < last; ++i) *number++ = numbering.Number(bags.Id(i));
+    for (int64_t i = run.begin, last = run.end; i < last; ++i)
+      *number++ = numbering.Number(bags.Id(i));
     run.distinct = numbering.count();
     end = std::copy_n(numbering.ids(), run.distinct, ids + end) - ids;
   }
@@ -184,17 +188,18 @@ void TableSums::Write(Context& context, int64_t* ids, float* values) const {
         entry_rows_[entry] = repeats ? spare++ : row++;
         rows[i] = (repeats ? spares : values) + entry_rows_[entry] * width;
       }
-      AddUpRun(run, width,  rows);
+      AddUpRun(run, width, rows);
     }
   });
   ParallelFor(std::ssize(workers_), repeats_ * (width + 64) / std::ssize(workers_),
               [&](int64_t begin, int64_t end) {
-    for (const Worker& worker : workers_.subspan(begin, end - begin)) {
-      for (const Repeat& repeat : std::span(worker.repeats, worker.repeat_count)) { simd::AddInto(spares + entry_rows_[repeat.entry] * width, width,
-                      values + entry_rows_[repeat.first] * width);
-      }
-    }
-  });
+                for (const Worker& worker : workers_.subspan(begin, end - begin)) {
+                  for (const Repeat& repeat : std::span(worker.repeats, worker.repeat_count)) {
+                    simd::AddInto(spares + entry_rows_[repeat.entry] * width, width,
+                                  values + entry_rows_[repeat.first] * width);
+                  }
+                }
+              });
 }
 
 }  // namespace oarlock

@@ -18,7 +18,7 @@ class TableSums {
   struct Run {
     const GradientPart<float>* part;
     int64_t begin, end;
-int64_t first_row;
+    int64_t first_row;
     uint16_t* numbers;  // of each id, among the run's distinct ones
     int64_t distinct;
   };
@@ -35,11 +35,11 @@ int64_t first_row;
   struct Worker;
 
   int64_t EntriesIn(int64_t shard) const;
-void ListEntries(Worker& worker) const;
-void FindRepeats(Worker& worker) const;
+  void ListEntries(Worker& worker) const;
+  void FindRepeats(Worker& worker) const;
 
   int64_t width_;
-int64_t shards_;  // of the ids, by hash: so many that each is numbered in L1
+  int64_t shards_;  // of the ids, by hash: so many that each is numbered in L1
   std::span<Worker> workers_;
   // An entry is one distinct id of one run. It repeats if an earlier run has that id too.
   int64_t* entry_ids_;

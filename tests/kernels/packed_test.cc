@@ -67,7 +67,8 @@ TEST_F(Packed, ProductsMatchPlainLoops) {
   });
 }
 
-TEST_F(Packed, ProductsThatSkipZerosMatchDenseOnesHoweverTheyAreShared) { OnEachTarget([&] {
+TEST_F(Packed, ProductsThatSkipZerosMatchDenseOnesHoweverTheyAreShared) {
+  OnEachTarget([&] {
     for (const auto& [m, n, k] : {std::array<int64_t, 3>{1, 1, 1},
                                   {67, 130, 65},
                                   {1031, 50, 300},
@@ -86,7 +87,8 @@ TEST_F(Packed, ProductsThatSkipZerosMatchDenseOnesHoweverTheyAreShared) { OnEach
                       wanted.data(),
                       n};
         OneDnnGemm(args, nullptr);
-        for (const OneThreadGemm kernel : {SparseLeftGemm, SparseRightGemm, SparseLeftBFloat16Gemm, SparseRightBFloat16Gemm, HighwayGemm}) {
+        for (const OneThreadGemm kernel : {SparseLeftGemm, SparseRightGemm, SparseLeftBFloat16Gemm,
+                                           SparseRightBFloat16Gemm, HighwayGemm}) {
           Floats got(m * n, 99);
           args.c = got.data();
           ShareProduct(context_, kernel, args, nullptr);

@@ -42,13 +42,18 @@ struct Written {
   bool operator==(const Written&) const = default;
 };
 
-Written Gradient(const std::vector<SlotIds>& slots, const std::vector<float>& grad, int64_t width, int threads) {
+Written Gradient(const std::vector<SlotIds>& slots, const std::vector<float>& grad, int64_t width,
+                 int threads) {
   const ThreadBudget budget(threads);
   Context context;
   std::vector<GradientPart<float>> parts;
   parts.reserve(slots.size());
   for (const SlotIds& slot : slots) {
-    parts.push_back({{slot.ids.data(), slot.offsets.data()}, std::ssize(slot.offsets) - 1, std::ssize(slot.ids), grad.data() + parts.size() * width, std::ssize(slots) * width});
+    parts.push_back({{slot.ids.data(), slot.offsets.data()},
+                     std::ssize(slot.offsets) - 1,
+                     std::ssize(slot.ids),
+                     grad.data() + parts.size() * width,
+                     std::ssize(slots) * width});
   }
   const TableGradient<float> gradient = GroupGradients<float>(context, parts, width);
   Written written{std::vector<int64_t>(gradient.count), std::vector<float>(gradient.count * width)};
@@ -71,7 +76,8 @@ TEST(TableStep, ManySlotsMatchPlainLoopsAtAnyWidthAndThreadCount) {
       Written wanted;
       for (const SlotIds& slot : slots) {
         const int64_t column = std::ssize(parts) * width;
-        parts.push_back({{slot.ids.data(), slot.offsets.data()}, table.data(), kHeight, width, column});
+        parts.push_back(
+            {{slot.ids.data(), slot.offsets.data()}, table.data(), kHeight, width, column});
         for (int64_t row = 0, i = 0; i < std::ssize(slot.ids); ++i) {
           while (slot.offsets[row + 1] <= i) ++row;
           const auto [place, fresh] = places.emplace(slot.ids[i], places.size());
