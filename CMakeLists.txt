@@ -6,7 +6,7 @@ project(Oarlock VERSION ${version} LANGUAGES CXX)
 option(OARLOCK_CUDA "Build the CUDA module if nvcc is found" ON)
 option(OARLOCK_PYTHON "Build the Python package if nanobind is found" ON)
 option(OARLOCK_TESTS "Build the tests and benchmarks" ON)
-option(OARLOCK_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+set(OARLOCK_SANITIZE "" CACHE STRING "address (with UBSan, and the fuzzer) or thread")
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -42,11 +42,10 @@ find_library(ZSTD_LIBRARY zstd REQUIRED)
 # changes a result: there is no -ffast-math and no -march.
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-Wall;-Wextra;-Wno-missing-field-initializers;-Wno-sign-compare;-fno-math-errno;-ftree-vectorize;-fno-semantic-interposition;-fvisibility-inlines-hidden>")
 if(OARLOCK_SANITIZE)
-  # The prebuilt Abseil and protobuf are not instrumented, which the last two settings allow for.
-  set(sanitizers -fsanitize=address,undefined -fno-sanitize-recover=all
-                 -fno-sanitize=null,nonnull-attribute,returns-nonnull-attribute)
-  add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:-O1;-g1;${sanitizers};-DNDEBUG_SANITIZER>")
-  add_link_options(${sanitizers})
+  include(cmake/sanitizers.cmake)
+else()
+  # A sanitizer's own functions are in the program, and not in its libraries.
+  set(no_undefined -Wl,--no-undefined)
 endif()
 
 # A source file joins the build by being in its folder.
@@ -74,7 +73,7 @@ target_link_libraries(oarlock PRIVATE
 # Three x86 targets are enough (SSE2, AVX2, AVX-512), and vectors must have a size to be members.
 target_compile_definitions(oarlock PRIVATE
   "HWY_DISABLED_TARGETS=(HWY_SSSE3|HWY_SSE4|HWY_AVX3_DL|HWY_AVX3_ZEN4|HWY_AVX3_SPR|HWY_AVX10_2|HWY_ALL_SVE)")
-target_link_options(oarlock PRIVATE -Wl,--no-undefined -Wl,--as-needed -Wl,-Bsymbolic-functions)
+target_link_options(oarlock PRIVATE ${no_undefined} -Wl,--as-needed -Wl,-Bsymbolic-functions)
 
 oarlock_sources(sources executor/cli/*.cc)
 add_executable(oarlock_cli ${sources})

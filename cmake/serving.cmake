@@ -8,7 +8,7 @@ add_library(oarlock_c SHARED serving/front.cc)
 target_include_directories(oarlock_c PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_options(oarlock_c PRIVATE -fno-exceptions)
 target_link_libraries(oarlock_c PRIVATE ${CMAKE_DL_LIBS} pthread)
-target_link_options(oarlock_c PRIVATE -Wl,--as-needed -Wl,--no-undefined)
+target_link_options(oarlock_c PRIVATE -Wl,--as-needed ${no_undefined})
 add_dependencies(oarlock_c oarlock_engine)
 add_dependencies(product oarlock_c)
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 from example_job import Sizes, write
+from training import OARLOCK
 
 ROOT = Path(__file__).resolve().parents[1]
 SMALL = Sizes(slots=3, table_rows=500, hidden=40, batch=128, rows=3000, eval_rows=700)
@@ -34,7 +35,7 @@ def oarlock(tmp_path):
     """Runs the binary in a temporary folder. The result's `report` is that of --report r.json."""
 
     def run(*words, status=0):
-        command = [ROOT / "build/oarlock", *map(str, words)]
+        command = [OARLOCK, *map(str, words)]
         done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
         assert done.returncode == status, done.stderr
         if "--report" in words and status == 0:

@@ -66,6 +66,8 @@ HWY_INLINE void ForPieces(const NormGroups& groups, int64_t group, const Work& w
 // Empties its lanes into doubles now and then, so that a long sum keeps its precision.
 class Sums {
  public:
+  HWY_INLINE Sums() : first_(hn::Zero(kTag)), second_(first_) {}
+
   HWY_INLINE void Add(Vector first, Vector second) {
     first_ = hn::Add(first_, first);
     second_ = hn::Add(second_, second);
@@ -78,8 +80,7 @@ class Sums {
   }
 
  private:
-  Vector first_ = hn::Zero(kTag);
-  Vector second_ = hn::Zero(kTag);
+  Vector first_, second_;
   TwoSums total_;
   uint64_t terms_ = 0;
 };

@@ -9,6 +9,7 @@ import time
 import numpy as np
 import pytest
 from example_job import Sizes, write
+from training import OARLOCK
 
 FEED = "data_feed.prototxt"
 IDS = 'type: "uint64"'
@@ -58,7 +59,7 @@ def test_every_source_gives_the_same_rows(oarlock, job, root, tmp_path):
     for data in ("parts", "parts/[ab]*", "@list", "rows.bin", "rows.txt"):
         assert losses(oarlock, job, data) == expected, data
     assert losses(oarlock, job, "parts", "--in_memory") == expected
-    command = [root / "build/oarlock", "train", job, "--data", "-", "--epochs", "2"]
+    command = [OARLOCK, "train", job, "--data", "-", "--epochs", "2"]
     assert b"--in_memory" in subprocess.run(command, input=text, capture_output=True).stderr
     assert (
         subprocess.run([*command, "--in_memory"], input=text, capture_output=True).stderr.count(b"700 used")
@@ -179,7 +180,7 @@ def test_a_run_ends_without_waiting_for_its_input(root, job, tmp_path, device, q
         "--dump_fields",
         "label",
     ]
-    command = [root / "build/oarlock", "train", job, "--data", job / "eval.txt", "--threads", "1", *words]
+    command = [OARLOCK, "train", job, "--data", job / "eval.txt", "--threads", "1", *words]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         try:
             while ending == "interrupt" and not (tmp_path / "pid").exists() and process.poll() is None:

@@ -1,6 +1,7 @@
 """What the tests of checkpoints, NaN and ranks share."""
 
 import math
+import os
 import shutil
 import signal
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 ROOT = Path(__file__).resolve().parents[2]
-OARLOCK = ROOT / "build/oarlock"
+OARLOCK = Path(os.environ.get("OARLOCK_BUILD", ROOT / "build")) / "oarlock"
 MPIRUN = [
     ROOT / ".deps/build/bin/mpirun",
     *("--allow-run-as-root", "--oversubscribe", "--bind-to", "none"),
