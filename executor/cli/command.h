@@ -10,6 +10,7 @@
 
 #include "executor/runtime/data_pass.h"
 #include "executor/runtime/executor.h"
+#include "executor/runtime/model.h"
 
 DECLARE_string(data);
 DECLARE_string(feed);
@@ -39,24 +40,27 @@ struct Invocation {
   std::string failure;  // ends the command with status 1, once the report is written
 };
 
+// Flags that --help lists under one title.
+struct FlagGroup {
+  Names List() const;
+
+  const char* title;
+  const char* names;  // separated by spaces
+};
+
+inline constexpr FlagGroup kPlanFlags = {
+    "Ops and kernels",
+    "device precision passes disable_fusion disable_library force_kernel op_library allow_files"};
+inline constexpr FlagGroup kRunFlags = {"Running", "threads seed check_nan_inf profile report"};
+
 struct Command {
   const char* name;
   const char* argument;  // "MODEL", "[TYPE]" if it may be left out, or ""
   const char* summary;
   const char* details;
-  std::string flags;  // separated by spaces
+  std::vector<FlagGroup> flags;
   void (*run)(Invocation& invocation);
 };
-
-// Groups of flags.
-inline constexpr char kPlanFlags[] =
-    " device precision passes disable_fusion disable_library force_kernel op_library report ";
-inline constexpr char kRunFlags[] = " threads seed check_nan_inf profile ";
-inline constexpr char kDataFlags[] =
-    " data feed_desc batch_size use_slots max_bad_rows rejected allow_exec parse_ins_id"
-    " parse_content parse_logkey in_memory files_per_pass shuffle shuffle_buffer sample_rate"
-    " shuffle_slots merge_by_id merge_size merge_pages pages_by_search_id pv_batch_size"
-    " dump_walks ";
 
 Command RunCommand();
 Command TrainCommand();
@@ -76,11 +80,12 @@ Command OpsCommand();
 gflags::CommandLineFlagInfo FlagNamed(const std::string& name);
 // The items of a comma-separated flag.
 Names Items(const std::string& list);
-std::vector<std::string> DataFiles(const std::string& list);
-// From --feed_desc, or else beside the model or job, or else from a binary dataset, or else from
-// the program; with the flags that change it applied.
-FeedDesc DescriptorFor(const Path& model, const Program* program);
-bool HasDescriptor(const Path& model);
+// The MODEL of a command that computes outputs, with --params. Of a job, that is test_program,
+// unless
+// --fetch names what only main_program has, and the values are by default those in JOB/params.
+Model LoadModel(const Path& path);
+// The batch of --feed; empty without one.
+NamedVariables Feeds();
 // From --fetch, or else the program's fetch ops.
 Names FetchNames(const Program& program);
 

@@ -1,7 +1,8 @@
 #include "executor/cli/convert_data.h"
+#include "executor/cli/data_flags.h"
 #include "executor/runtime/hashed_program.h"
 #include "executor/runtime/inference_model.h"
-#include "executor/runtime/model.h"
+#include "framework/base/causes.h"
 #include "framework/program/model_files.h"
 #include "framework/program/save_model.h"
 
@@ -49,27 +50,35 @@ void ConvertModel(const Path& source, const Path& output) {
               layout == "combined" ? ModelLayout::kCombined : ModelLayout::kSeparate);
   }
   Print(Cat("wrote ", output.string(), ": ", program.blocks[0].ops.size(), " ops, ",
-            alone ? "without" : Cat(parameters.size()), " parameters\ninputs: ",
-            Join(UnwrittenInputs(program)), "\noutputs: ", Join(program.FetchNames()), '\n'));
+            alone ? "without" : Cat(parameters.size()),
+            " parameters\ninputs: ", Printable(Join(UnwrittenInputs(program))),
+            "\noutputs: ", Printable(Join(program.FetchNames())), '\n'));
 }
 
 void Convert(Invocation& invocation) {
-  if (!FLAGS_data.empty()) return ConvertData(invocation);
-  RequireUsage(!invocation.argument.empty(), "convert needs a MODEL");
+  RequireUsage(!invocation.argument.empty() || !FLAGS_data.empty(),
+               "convert needs a MODEL or --data");
   RequireUsage(!FLAGS_output.empty(), "convert needs --output");
+  if (!FLAGS_data.empty()) return ConvertData(invocation);
   ConvertModel(invocation.argument, FLAGS_output);
 }
 
 }  // namespace
 
 Command ConvertCommand() {
-  return {"convert",
-          "[MODEL]",
-          "Writes a model in another layout.",
-          "--output is a folder for a model with its parameters, or a .pdmodel or .pbtxt file for\n"
-          "the program alone. --fetch and --feed_vars prune a job or a model for inference.",
-          "output layout params fetch feed_vars" + kConvertDataFlags,
-          &Convert};
+  return {
+      "convert",
+      "[MODEL]",
+      "Writes a model in another layout, or data in another format.",
+      "For a model, --output is a folder, which also gets its parameters, or a .pdmodel or .pbtxt\n"
+      "file for the program alone. --fetch and --feed_vars prune a job or a model for inference.\n"
+      "For --data, --output is a binary dataset, or MultiSlot text if its name ends in .txt.",
+      {{"Flags", "output threads seed report"},
+       {"For a model", "layout params fetch feed_vars"},
+       {"For data", "to_text output_desc"},
+       kDataFlags,
+       kDatasetFlags},
+      &Convert};
 }
 
 }  // namespace oarlock::cli

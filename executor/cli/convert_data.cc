@@ -12,7 +12,7 @@ namespace oarlock::cli {
 
 void ConvertData(Invocation& invocation) {
   RequireUsage(invocation.argument.empty(), "give a MODEL or --data, not both");
-  RequireUsage(!FLAGS_output.empty(), "convert needs --output");
+
   if (!FLAGS_output_desc.empty()) RequireWritable(FLAGS_output_desc);
   const DataForm form = FLAGS_to_text || FLAGS_output.ends_with(".txt") ? DataForm::kMultiSlotText
                                                                         : DataForm::kBinary;

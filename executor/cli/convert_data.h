@@ -5,10 +5,6 @@
 
 namespace oarlock::cli {
 
-// Without `output`.
-inline const std::string kConvertDataFlags =
-    Cat(kDataFlags, "to_text output_desc threads seed report ");
-
 void ConvertData(Invocation& invocation);
 
 }  // namespace oarlock::cli

@@ -1,5 +1,7 @@
 #include "executor/cli/data_flags.h"
 
+#include <glog/logging.h>
+
 #include <mutex>
 #include <unordered_set>
 
@@ -9,8 +11,7 @@
 
 DEFINE_string(data, "",
               "files, folders, globs, @LIST or - for standard input, separated by commas");
-DEFINE_string(feed_desc, "",
-              "a DataFeedDesc; by default data_feed.prototxt beside the program, or its feed ops");
+DEFINE_string(feed_desc, "", "a DataFeedDesc, or its job; by default the one beside the program");
 DEFINE_int32(batch_size, 0, "rows in a batch; by default the descriptor's");
 DEFINE_string(use_slots, "", "the slots to use, or all; by default the descriptor's");
 DEFINE_int64(max_bad_rows, 0, "rows that a pass may reject");
@@ -36,6 +37,7 @@ namespace oarlock::cli {
 namespace {
 
 Path DescriptorPath(const Path& model) {
+  if (std::filesystem::is_directory(FLAGS_feed_desc)) return Job::DescriptorIn(FLAGS_feed_desc);
   if (!FLAGS_feed_desc.empty() || model.empty()) return FLAGS_feed_desc;
   const Path beside =
       Job::DescriptorIn(std::filesystem::is_directory(model) ? model : model.parent_path());
@@ -47,8 +49,13 @@ FeedDesc FindDescriptor(const Path& model, const Program* program) {
   const Names files = DataFiles(FLAGS_data);
   if (std::optional<FeedDesc> stored = files.empty() ? std::nullopt : StoredFeedDesc(files[0]))
     return *std::move(stored);
-  RequireUsage(program != nullptr, "--feed_desc is needed");
-  return DeriveFeedDesc(*program);
+  RequireUsage(
+      program != nullptr,
+      "--feed_desc is needed: a DataFeedDesc that says what a row holds, or a job's folder");
+  FeedDesc derived = DeriveFeedDesc(*program);
+  LOG(INFO) << "without --feed_desc, a line is a count and that many values for each input, in the "
+               "order that `oarlock check` lists them";
+  return derived;
 }
 
 void Override(int64_t& size, const char* flag, int value) {
@@ -59,7 +66,7 @@ void Override(int64_t& size, const char* flag, int value) {
 
 }  // namespace
 
-std::vector<std::string> DataFiles(const std::string& list) { return ExpandDataFiles(Items(list)); }
+Names DataFiles(const std::string& list) { return ExpandDataFiles(Items(list)); }
 
 bool HasDescriptor(const Path& model) { return !DescriptorPath(model).empty(); }
 
@@ -120,7 +127,7 @@ void WithRejectedRows(DataOptions options, FunctionRef<void(const DataOptions&)>
       const std::scoped_lock lock(mutex);
       if (also) also(row);
       if (!written.insert(row.place).second) return;
-      file.Write(Cat(AsCell(row.place), '\t', AsCell(row.reason), '\t', row.text, '\n'));
+      file.Write(Cat(AsCell(row.place), '\t', AsCell(row.reason), '\t', AsCell(row.text), '\n'));
     };
     work(options);
   });

@@ -1,9 +1,9 @@
 // `check` and `explain`: planning without parameters or data.
 #include "executor/plan/explain.h"
 
-#include "executor/cli/command.h"
+#include "executor/cli/data_flags.h"
+#include "executor/cli/signature.h"
 #include "executor/cli/table_flags.h"
-#include "executor/runtime/model.h"
 #include "executor/runtime/trainer.h"
 
 DEFINE_bool(dot, false, "print a Graphviz graph");
@@ -58,7 +58,8 @@ void Check(Invocation& invocation) {
         Within(file.string(), [&] { return PlanOf(program, file, invocation.options, true); });
     size_t ops = 0;
     for (const BlockDesc& block : program.blocks) ops += block.ops.size();
-    Print(Cat(file.string(), ": ok, ", ops, " ops in ", ListSteps(*plan).size(), " steps\n"));
+    Print(Cat(file.string(), ": ok, ", ops, " ops in ", ListSteps(*plan).size(), " steps\n",
+              Signature(program)));
   }
 }
 
@@ -95,10 +96,10 @@ void Explain(Invocation& invocation) {
 Command CheckCommand() {
   return {"check",
           "MODEL",
-          "Says whether a model or a job can run.",
-          "It needs no parameters and no data, and lists every missing op, kernel and variable at "
-          "once.",
-          Cat("fetch feed_desc use_slots threads", kPlanFlags),
+          "Says whether a model or a job can run, and what it takes and gives.",
+          "It needs no parameters and no data, and lists every missing op, kernel and variable at\n"
+          "once. In an input's dims, -1 is any size.",
+          {{"Flags", "fetch feed_desc use_slots threads report"}, kPlanFlags},
           &Check};
 }
 
@@ -107,7 +108,7 @@ Command ExplainCommand() {
           "MODEL",
           "Prints each step of the plan, its kernel, and why the others lost.",
           "It needs no parameters, no data and no GPU. Of a job, it explains main_program.",
-          Cat("dot hashed_table fetch feed_desc use_slots threads", kPlanFlags),
+          {{"Flags", "dot hashed_table fetch feed_desc use_slots threads report"}, kPlanFlags},
           &Explain};
 }
 

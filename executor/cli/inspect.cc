@@ -1,4 +1,6 @@
 #include "executor/cli/command.h"
+#include "executor/cli/signature.h"
+#include "framework/base/causes.h"
 #include "framework/program/model_files.h"
 #include "framework/tensor/print.h"
 #include "framework/tensor/stream.h"
@@ -16,12 +18,11 @@ namespace {
 void PrintVariable(const std::string& name, const Variable& variable) {
   const PrintOptions options{FLAGS_digits, FLAGS_threshold, FLAGS_edge_items, FLAGS_line_width,
                              FLAGS_scientific};
-  Print(Cat(name, ": ", variable, '\n', FormatValues(variable.tensor(), options), '\n'));
+  Print(Cat(Printable(name), ": ", variable, '\n', FormatValues(variable.tensor(), options), '\n'));
 }
 
 void PrintProgram(const Program& program) {
-  std::string text = Cat("version ", program.version, "\ninputs: ", Join(UnwrittenInputs(program)),
-                         "\noutputs: ", Join(program.FetchNames()), '\n');
+  std::string text = Cat("version ", program.version, '\n', Signature(program));
   for (size_t index = 0; index < program.blocks.size(); ++index) {
     const BlockDesc& block = program.blocks[index];
     text += Cat("block ", index, index > 0 ? Cat(", inside block ", block.parent) : "", '\n');
@@ -75,7 +76,7 @@ void Inspect(Invocation& invocation) {
     Print(Cat("a hashed table of ", table.rows(), " rows, and ", table.candidates(),
               " ids that wait for admission\n"));
     for (const TableColumn& column : table.columns())
-      Print(Cat("  ", column.name, ": float32[", column.width, "]\n"));
+      Print(Cat("  ", Printable(column.name), ": float32[", column.width, "]\n"));
   } else if (start == std::string(4, '\0')) {
     PrintParameters(path);
   } else {
@@ -91,7 +92,7 @@ Command InspectCommand() {
       "FILE",
       "Prints a program, a parameter file, a hashed table or an .npz file.",
       "The kind of file is told from its contents. A model's folder or prefix shows its program.",
-      "digits threshold edge_items line_width scientific",
+      {{"Flags", "digits threshold edge_items line_width scientific"}},
       &Inspect};
 }
 

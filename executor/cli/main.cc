@@ -1,16 +1,16 @@
 // Reads the command line, sets up what every command shares, and turns errors into exit statuses.
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_format.h>
-#include <absl/strings/str_split.h>
 #include <glog/logging.h>
 
 #include <csignal>
 #include <iostream>
 #include <thread>
 
-#include "executor/cli/command.h"
+#include "executor/cli/help.h"
 #include "executor/runtime/plugins.h"
 #include "executor/runtime/profiler.h"
+#include "framework/base/allowed_files.h"
+#include "framework/base/causes.h"
 #include "framework/base/version.h"
 #include "kernels/math/precision.h"
 
@@ -24,6 +24,8 @@ DEFINE_string(disable_library, "", "kernel libraries to leave out: cudnn, cuda, 
 DEFINE_string(force_kernel, "", "OP=LIBRARY pairs, separated by commas");
 DEFINE_bool(check_nan_inf, false, "check feeds and every op's outputs, without passes");
 DEFINE_string(op_library, "", "op plug-ins to load, separated by commas");
+DEFINE_string(allow_files, "",
+              "folders whose files the program's ops may read and write, separated by commas");
 DEFINE_string(profile, "", "write a Chrome trace to this file, and print the time by op");
 DEFINE_bool(distributed, false, "train as one rank of a job that mpirun starts");
 DEFINE_string(report, "", "write a JSON report to this file");
@@ -34,29 +36,10 @@ namespace {
 constexpr int kMostThreads = 1024;
 
 Names FlagsOf(const Command& command) {
-  return absl::StrSplit(command.flags, ' ', absl::SkipEmpty());
-}
-
-std::string Overview(const std::vector<Command>& commands) {
-  std::string text = "Oarlock runs PaddlePaddle programs.\n\nusage: oarlock COMMAND [FLAGS]\n\n";
-  for (const Command& command : commands) {
-    text +=
-        absl::StrFormat("  %-16s %s\n", Cat(command.name, ' ', command.argument), command.summary);
-  }
-  return text + "\n`oarlock COMMAND --help` lists a command's flags.\n";
-}
-
-std::string Help(const Command& command) {
-  std::string text = Cat("usage: oarlock ", command.name, ' ', command.argument, " [FLAGS]\n\n",
-                         command.summary, '\n', command.details, "\n\n");
-  for (const std::string& name : FlagsOf(command)) {
-    const gflags::CommandLineFlagInfo flag = FlagNamed(name);
-    const bool plain =
-        flag.default_value.empty() || flag.default_value == "0" || flag.default_value == "false";
-    text += absl::StrFormat("  --%-18s %s%s\n", name, flag.description,
-                            plain ? "" : Cat(" (", flag.default_value, ')'));
-  }
-  return text;
+  Names names;
+  for (const FlagGroup& group : command.flags)
+    std::ranges::move(group.List(), std::back_inserter(names));
+  return names;
 }
 
 // gflags' own parser exits with status 1, and knows nothing of commands. Returns the other words.
@@ -71,8 +54,10 @@ Names SetFlags(const Command& command, std::span<const std::string> words) {
     const size_t equals = word->find('=');
     std::string name = word->substr(0, equals).erase(0, word->starts_with("--") ? 2 : 1);
     std::ranges::replace(name, '-', '_');
-    RequireUsage(std::ranges::count(allowed, name) > 0, command.name, " has no flag ",
-                 word->substr(0, equals));
+    if (std::ranges::count(allowed, name) == 0) {
+      throw UsageError(Cat(command.name, " has no flag ", word->substr(0, equals),
+                           Suggestion(name, allowed, "--")));
+    }
     std::string value = word->substr(equals + 1);
     if (equals == std::string::npos) {
       const bool has_next = word + 1 != words.end();
@@ -155,6 +140,8 @@ void Execute(const Command& command, std::span<const std::string> words) {
     if (!path.empty()) RequireWritable(path);
   }
   for (const std::string& path : Items(FLAGS_op_library)) LoadOpLibrary(path);
+  const Names folders = Items(FLAGS_allow_files);
+  AllowFiles({folders.begin(), folders.end()});
   if (!FLAGS_data.empty()) StopOnSignals();
   Profiler profiler;
   if (!FLAGS_profile.empty()) invocation.options.observer = &profiler;
@@ -179,6 +166,7 @@ void Main(Names words) {
       RunCommand(),    TrainCommand(),   BenchCommand(),   ScanCommand(),    RankSlotsCommand(),
       CheckCommand(),  ExplainCommand(), InspectCommand(), ConvertCommand(), ExportCommand(),
       RecordCommand(), VerifyCommand(),  DiffCommand(),    OpsCommand()};
+  if (!words.empty() && words[0] == "help") words[0] = "--help";
   const bool help = std::erase_if(words, [](const std::string& word) {
                       return word == "--help" || word == "-h";
                     }) > 0;
@@ -186,8 +174,12 @@ void Main(Names words) {
   RequireUsage(!words.empty(), "no command was given\n\n", Overview(commands));
   if (words[0] == "--version") return Print(Cat("oarlock ", kVersion, '\n'));
   const auto command = std::ranges::find(commands, words[0], &Command::name);
-  RequireUsage(command != commands.end(), "there is no command ", Quoted(words[0]),
-               "; `oarlock --help` lists them");
+  if (command == commands.end()) {
+    Names names;
+    std::ranges::transform(commands, std::back_inserter(names), &Command::name);
+    throw UsageError(Cat("there is no command ", Quoted(words[0]), Suggestion(words[0], names),
+                         "\n`oarlock --help` lists them"));
+  }
   help ? Print(Help(*command)) : Execute(*command, std::span(words).subspan(1));
 }
 
@@ -209,7 +201,7 @@ int main(int argc, char** argv) {
   } catch (const std::exception& error) {
     const std::string rank =
         oarlock::Ranks() != nullptr ? oarlock::Cat("rank ", oarlock::ThisRank(), ": ") : "";
-    std::cerr << oarlock::Cat("error: ", rank, error.what(), '\n');
+    std::cerr << oarlock::Cat("error: ", rank, oarlock::CauseOf(error), '\n');
     return dynamic_cast<const oarlock::cli::UsageError*>(&error) != nullptr ? 2 : 1;
   }
 }

@@ -1,6 +1,6 @@
 #include <absl/strings/str_format.h>
 
-#include "executor/cli/command.h"
+#include "executor/cli/help.h"
 
 DEFINE_bool(markdown, false, "print the whole op reference");
 
@@ -59,8 +59,11 @@ void Ops(Invocation& invocation) {
   const Registry& registry = Registry::Get();
   if (!invocation.argument.empty()) {
     const OpInfo* info = registry.Find(invocation.argument);
-    Require(info != nullptr, "there is no op type ", Quoted(invocation.argument));
-    return Print(Describe(*info));
+    if (info != nullptr) return Print(Describe(*info));
+    Names types;
+    for (const auto& entry : registry.ops()) types.push_back(entry.first);
+    Fail("there is no op type ", Quoted(invocation.argument),
+         Suggestion(invocation.argument, types));
   }
   std::string text = FLAGS_markdown
                          ? "# Ops\n\n`oarlock ops --markdown` writes this page from the registry.\n"
@@ -79,7 +82,7 @@ Command OpsCommand() {
           "[TYPE]",
           "Lists the op types, or describes one.",
           "A description gives the op's slots, attributes, kernels and gradient.",
-          "markdown op_library",
+          {{"Flags", "markdown op_library"}},
           &Ops};
 }
 

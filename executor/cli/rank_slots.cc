@@ -54,13 +54,14 @@ void RankSlots(Invocation& invocation) {
 }  // namespace
 
 Command RankSlotsCommand() {
-  return {"rank_slots",
-          "JOB",
-          "Ranks a trained job's slots by the AUC lost without them.",
-          "The rows are held in memory and scored once as they are, and then once for each slot,\n"
-          "with that slot's values taken from other rows.",
-          Cat(kDataFlags, "params slots", kTableFlags, kRunFlags, kPlanFlags),
-          &RankSlots};
+  return {
+      "rank_slots",
+      "JOB",
+      "Ranks a trained job's slots by the AUC lost without them.",
+      "The rows are held in memory and scored once as they are, and then once for each slot,\n"
+      "with that slot's values taken from other rows.",
+      {{"Flags", "params slots"}, kDataFlags, kDatasetFlags, kTableFlags, kRunFlags, kPlanFlags},
+      &RankSlots};
 }
 
 }  // namespace oarlock::cli

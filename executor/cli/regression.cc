@@ -2,6 +2,7 @@
 #include "executor/runtime/regression.h"
 
 #include "executor/cli/command.h"
+#include "framework/base/causes.h"
 
 DEFINE_string(junit, "", "write the results to this file as JUnit XML");
 DEFINE_string(against, "", "how the second run differs, such as device=sim,passes=false");
@@ -16,16 +17,14 @@ Tolerance ToleranceFromFlags() {
   return {FLAGS_rtol, FLAGS_atol};
 }
 
-NamedVariables Feeds() { return FLAGS_feed.empty() ? NamedVariables() : ReadNpz(FLAGS_feed); }
-
 void Record(Invocation& invocation) {
   RequireUsage(!FLAGS_output.empty(), "record needs --output, a folder for the case");
-  const NamedVariables results = RecordCase(Model::Load(invocation.argument, FLAGS_params), Feeds(),
+  const NamedVariables results = RecordCase(LoadModel(invocation.argument), Feeds(),
                                             Items(FLAGS_fetch), invocation.options, FLAGS_output);
   invocation.report["case"] = FLAGS_output;
   for (const auto& [name, value] : results) {
     invocation.report["outputs"][name] = ToString(value);
-    Print(Cat(name, ": ", value, '\n'));
+    Print(Cat(Printable(name), ": ", value, '\n'));
   }
 }
 
@@ -37,7 +36,7 @@ void Verify(Invocation& invocation) {
   if (!FLAGS_junit.empty())
     WriteFileAtomically(FLAGS_junit, [&](File& file) { file.Write(AsJUnit(results)); });
   for (const auto& [name, status, message, seconds] : results) {
-    Print(Cat(kWords[status], ' ', name, message.empty() ? "" : ": ", message, '\n'));
+    Print(Cat(kWords[status], ' ', Printable(name), message.empty() ? "" : ": ", message, '\n'));
     invocation.report["cases"].push_back(
         {{"name", name}, {"status", kWords[status]}, {"message", message}, {"seconds", seconds}});
   }
@@ -55,9 +54,8 @@ void DiffRuns(Invocation& invocation) {
   } catch (const Error& error) {
     throw UsageError(Cat("--against: ", error.what()));
   }
-  const Divergence result =
-      Diff(Model::Load(invocation.argument, FLAGS_params), Feeds(), Items(FLAGS_fetch),
-           invocation.options, second, ToleranceFromFlags());
+  const Divergence result = Diff(LoadModel(invocation.argument), Feeds(), Items(FLAGS_fetch),
+                                 invocation.options, second, ToleranceFromFlags());
   invocation.report.update(
       {{"compared", result.compared}, {"first", nullptr}, {"outputs", result.outputs}});
   if (result.found()) {
@@ -84,7 +82,7 @@ Command RecordCommand() {
           "MODEL",
           "Stores a model's inputs and outputs as a test case.",
           "--output is a folder, which also gets the program and the parameters that it used.",
-          Cat("feed params fetch output threads seed check_nan_inf", kPlanFlags),
+          {{"Flags", "feed params fetch output threads seed check_nan_inf report"}, kPlanFlags},
           &Record};
 }
 
@@ -93,7 +91,7 @@ Command VerifyCommand() {
           "FOLDER",
           "Replays recorded cases.",
           "FOLDER is a case, or holds cases at any depth. The exit status is 1 unless all pass.",
-          Cat("junit rtol atol threads check_nan_inf", kPlanFlags),
+          {{"Flags", "junit rtol atol threads check_nan_inf report"}, kPlanFlags},
           &Verify};
 }
 
@@ -105,7 +103,7 @@ Command DiffCommand() {
       "The first is that of the flags. --against changes it by KEY=VALUE items: device, passes,\n"
       "precision, kernel (the highest library allowed), threads, seed, disable_library,\n"
       "disable_fusion and force_kernel. The exit status is 1 if the runs differ.",
-      Cat("feed against params fetch rtol atol threads seed", kPlanFlags),
+      {{"Flags", "feed against params fetch rtol atol threads seed report"}, kPlanFlags},
       &DiffRuns};
 }
 

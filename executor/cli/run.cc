@@ -3,8 +3,9 @@
 
 #include "executor/cli/data_flags.h"
 #include "executor/cli/progress.h"
+#include "executor/cli/signature.h"
 #include "executor/runtime/field_dump.h"
-#include "executor/runtime/model.h"
+#include "framework/base/causes.h"
 #include "framework/tensor/print.h"
 
 DEFINE_double(seconds, 3, "how long to run");
@@ -22,8 +23,12 @@ struct Loaded {
     });
     Require(!fetch.empty() || has_effects,
             "the program has no fetch ops; name the variables to compute with --fetch");
-    plan =
-        Compile(model.program, RequestFor(model.program, feeds, fetch), options, Purpose::kScore);
+    try {
+      plan =
+          Compile(model.program, RequestFor(model.program, feeds, fetch), options, Purpose::kScore);
+    } catch (const Error& error) {
+      Fail(error.what(), feeds.empty() ? "" : FeedAdvice(model.program, feeds[0]));
+    }
     model.LoadInto(scope, plan->Parameters());
   }
 
@@ -35,13 +40,13 @@ struct Loaded {
 
 void PrintSummary(const NamedVariables& results) {
   for (const auto& [name, value] : results) {
-    Print(Cat(name, ": ", value, '\n',
+    Print(Cat(Printable(name), ": ", value, '\n',
               value.has_tensor() ? FormatValues(value.tensor(), {.threshold = 24}) + '\n' : ""));
   }
 }
 
 void RunOneBatch(const Model& model, Invocation& invocation) {
-  const NamedVariables feeds = FLAGS_feed.empty() ? NamedVariables() : ReadNpz(FLAGS_feed);
+  const NamedVariables feeds = Feeds();
   Loaded loaded(model, {&feeds, 1}, invocation.options);
   const Stopwatch stopwatch;
   loaded.executor.Run(loaded.plan, feeds);
@@ -99,7 +104,7 @@ void Run(Invocation& invocation) {
       FLAGS_output.empty() || FLAGS_output.ends_with(".npz") || FLAGS_output.ends_with(".tsv"),
       "--output must end in .npz or .tsv");
   if (!FLAGS_output.empty()) RequireWritable(FLAGS_output);
-  Model model = Model::Load(invocation.argument, FLAGS_params);
+  Model model = LoadModel(invocation.argument);
   if (FLAGS_data.empty()) return RunOneBatch(model, invocation);
   WithRejectedRows(DataOptionsFor(invocation.options), [&](const DataOptions& options) {
     RunOverData(std::move(model), options, invocation);
@@ -107,9 +112,9 @@ void Run(Invocation& invocation) {
 }
 
 void Bench(Invocation& invocation) {
-  RequireUsage(!Items(FLAGS_feed).empty(), "bench needs --feed");
+  RequireUsage(!Items(FLAGS_feed).empty(), "bench needs --feed; `oarlock check` lists the inputs");
   RequireUsage(FLAGS_seconds > 0 && std::isfinite(FLAGS_seconds), "--seconds must be positive");
-  const Model model = Model::Load(invocation.argument, FLAGS_params);
+  const Model model = LoadModel(invocation.argument);
   std::vector<NamedVariables> feeds;
   for (const std::string& file : ExpandFiles(Items(FLAGS_feed))) feeds.push_back(ReadNpz(file));
   Loaded loaded(model, feeds, invocation.options);
@@ -138,10 +143,10 @@ Command RunCommand() {
       "run",
       "MODEL",
       "Runs a model on one batch, or on every row of some files.",
-      "MODEL is a program file, a prefix or a folder. Only the ops that --fetch needs are run; it\n"
+      "MODEL is a program file, a prefix, a folder or a job. Only what --fetch needs is run; it\n"
       "defaults to the program's fetch ops. --output is .npz (batches joined) or .tsv (a line for\n"
       "each row, led by its instance id or its place); without it, a summary is printed.",
-      Cat("feed", kDataFlags, "params fetch output", kRunFlags, kPlanFlags),
+      {{"Flags", "feed params fetch output"}, kDataFlags, kDatasetFlags, kRunFlags, kPlanFlags},
       &Run};
 }
 
@@ -150,7 +155,7 @@ Command BenchCommand() {
           "MODEL",
           "Times a model.",
           "Loads once, warms up, then runs the .npz files of --feed (separated by commas) in turn.",
-          Cat("feed seconds params fetch", kRunFlags, kPlanFlags),
+          {{"Flags", "feed seconds params fetch"}, kRunFlags, kPlanFlags},
           &Bench};
 }
 

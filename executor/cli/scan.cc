@@ -122,7 +122,9 @@ Command ScanCommand() {
           "Checks data files without a program, and describes their slots.",
           "It uses the parser and the batcher that training uses, and lists the bad rows that\n"
           "--max_bad_rows allows. If the descriptor marks no slot as used, all are shown.",
-          Cat(kDataFlags, "distinct ids_output shards threads seed precision report"),
+          {{"Flags", "distinct ids_output shards threads seed precision report"},
+           kDataFlags,
+           kDatasetFlags},
           &Scan};
 }
 

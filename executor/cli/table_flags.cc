@@ -3,8 +3,6 @@
 #include <charconv>
 #include <cmath>
 
-#include "executor/cli/command.h"
-
 DEFINE_string(hashed_table, "", "embeddings that take any 64-bit id and grow, separated by commas");
 DEFINE_int64(admit_after, 1, "an id gets a row of a hashed table at this many sightings");
 DEFINE_string(

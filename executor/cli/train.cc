@@ -7,6 +7,7 @@
 #include "executor/runtime/export.h"
 #include "executor/runtime/field_dump.h"
 #include "executor/runtime/fit.h"
+#include "framework/base/causes.h"
 
 DEFINE_string(eval, "", "files to score after each epoch");
 DEFINE_int32(epochs, 1, "passes over the data");
@@ -105,7 +106,7 @@ std::string EpochLine(const EpochSummary& epoch) {
   std::string line = absl::StrFormat("epoch %d  %.0f rows/s", epoch.epoch, epoch.rows_per_second);
   for (size_t phase = 0; phase < epoch.means.size(); ++phase) {
     for (const auto& [name, mean] : epoch.means[phase])
-      line += absl::StrFormat("  %s%s %.5f", phase > 0 ? "update " : "", name, mean);
+      line += absl::StrFormat("  %s%s %.5f", phase > 0 ? "update " : "", Printable(name), mean);
   }
   return Cat(line, epoch.evaluation ? ScoresText("eval ", epoch.evaluation->scores) : "", '\n');
 }
@@ -197,6 +198,9 @@ void Train(Invocation& invocation) {
                  "the job has no auc op, so --export_passes needs --export_fetch");
   }
   if (!FLAGS_params.empty()) LoadOver(trainer);
+  const Path saved = Path(invocation.argument) / "params";
+  LOG_IF(INFO, FLAGS_params.empty() && std::filesystem::exists(saved))
+      << "the values in " << saved.string() << " are not used unless --params names them";
   WithRejectedRows(data_options, [&](const DataOptions& options) {
     Dataset data(trainer.desc(), DataFiles(FLAGS_data), options);
     DataOptions eval_options = DataOptionsFor(invocation.options, DataUse::kEvaluation);
@@ -224,11 +228,16 @@ Command TrainCommand() {
           "JOB is a folder with main_program and startup_program, and perhaps test_program and\n"
           "data_feed.prototxt. Rows are used in file order unless they are shuffled. After the\n"
           "startup program has run, --params may replace some or all of the variables.",
-          Cat(kDataFlags,
-              "eval epochs params fetch save update dump dump_fields checkpoint checkpoint_every"
-              " checkpoint_keep on_nan early_stop early_stop_on log_dir log_every pass_per_folder"
-              " export_passes export_fetch distributed global_shuffle",
-              kTableFlags, kRunFlags, kPlanFlags),
+          {{"Training", "epochs eval fetch params save on_nan early_stop early_stop_on update"},
+           kDataFlags,
+           kDatasetFlags,
+           {"Checkpoints", "checkpoint checkpoint_every checkpoint_keep"},
+           {"Curves and dumps", "log_dir log_every dump dump_fields"},
+           {"Pass by pass", "pass_per_folder export_passes export_fetch"},
+           {"Several machines", "distributed global_shuffle"},
+           kTableFlags,
+           kRunFlags,
+           kPlanFlags},
           &Train};
 }
 

@@ -1,8 +1,17 @@
+import os
+import re
+import subprocess
+import sys
+
 import numpy as np
+import oarlock as ol
 import pytest
 from program_text import ProgramText
 
-COMMANDS = ["run", "train", "bench", "scan", "check", "explain", "inspect", "ops"]
+COMMANDS = [
+    *("run", "train", "bench", "scan", "rank_slots", "check", "explain", "inspect"),
+    *("convert", "export", "record", "verify", "diff", "ops"),
+]
 
 
 def difference(reader=False):
@@ -21,7 +30,58 @@ def difference(reader=False):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_each_command_has_help(oarlock, command):
     assert command in oarlock("--help").stdout
-    assert oarlock(command, "--help").stdout.startswith(f"usage: oarlock {command}")
+    text = oarlock(command, "--help").stdout
+    assert text.startswith(f"usage: oarlock {command}") and oarlock("help", command).stdout == text
+    flags = re.findall(r"^  --(\w+)", text, re.MULTILINE)
+    assert flags and len(flags) == len(set(flags))
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "meant"),
+    [
+        ("trian", 2, ["train"]),
+        ("train a --epoch 2", 2, ["--epochs"]),
+        ("ops sequence_poll", 1, ["sequence_pool"]),
+        ("ops nothing_like_it", 1, []),
+    ],
+)
+def test_a_mistyped_word_gets_a_suggestion(oarlock, line, status, meant):
+    assert re.findall(r"did you mean (.+)\?", oarlock(*line.split(), status=status).stderr) == meant
+
+
+def test_check_lists_the_inputs_and_run_those_that_a_feed_lacks(oarlock, job, tmp_path):
+    dense, ids = '"dense": float32[-1, 4]', '"slot0": int64[-1, 1], ragged (LoD level 1)'
+    listed = oarlock("check", job / "test_program").stdout
+    assert f"input {dense}" in listed and f"input {ids}" in listed
+    assert dense in oarlock("run", job, "--fetch", "features", status=1).stderr
+    np.savez(tmp_path / "in.npz", dense=np.ones((1, 4), np.float32), slot0=[[1]])
+    error = oarlock("run", job, "--feed", "in.npz", "--fetch", "slot0.sum", status=1).stderr
+    assert ids in error and "NAME.lod0" in error and dense not in error
+
+
+def test_a_job_is_scored_in_test_mode_with_its_own_values(oarlock, tmp_path):
+    with ol.Model() as model:
+        model.outputs = y = ol.layers.dropout(ol.layers.fc(ol.input("x"), 64, init=2, name="fc"), 0.5).named(
+            "y"
+        )
+    model.minimize(y.sum(), ol.optim.SGD(0.1))
+    model.save(tmp_path / "job")
+    (tmp_path / "rows.txt").write_text("1 3\n")
+    oarlock("run", "job", "--data", "rows.txt", "--output", "out.npz")
+    assert np.load(tmp_path / "out.npz")["y"].tolist() == [[6] * 64]
+    oarlock("run", "job", "--data", "rows.txt", "--fetch", "fc.b@GRAD", "--output", "out.npz")
+    assert set(np.load(tmp_path / "out.npz")["fc.b@GRAD"]) == {0, 2}
+    assert "job/params are not used" in oarlock("train", "job", "--data", "rows.txt").stderr
+
+
+def test_the_criteo_job_learns_from_real_raw_rows(oarlock, root, shared, tmp_path):
+    script = [sys.executable, root / "examples/python/criteo_job.py", tmp_path / "job"]
+    subprocess.run(script, env={**os.environ, "PYTHONPATH": root / "python_tools"}, check=True)
+    rows = shared / "corpus/criteo_raw_1k/train.txt"
+    report = oarlock(
+        "train", "job", "--data", rows, "--eval", rows, "--epochs", 10, "--report", "r.json"
+    ).report
+    assert report["rows"]["used"] == 10_000 and report["eval"][-1]["auc"] > 0.9
 
 
 @pytest.mark.parametrize(
@@ -80,7 +140,7 @@ def test_check_says_why_parameter_server_ops_cannot_run(oarlock, tmp_path):
 
 
 def test_scan_describes_each_slot(oarlock, job):
-    words = ["--data", f"{job}/*.txt", "--feed_desc", job / "data_feed.prototxt", "--report", "r.json"]
+    words = ["--data", f"{job}/*.txt", "--feed_desc", job, "--report", "r.json"]
     report = oarlock("scan", *words).report
     assert report["rows"]["used"] == 3700
     assert (report["slots"]["dense"]["values"], report["slots"]["slot2"]["longest"]) == (4 * 3700, 3)
