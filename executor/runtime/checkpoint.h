@@ -1,4 +1,4 @@
-// A folder of numbered checkpoints; docs/training.md has the format. With several ranks, every rank
+// A folder of numbered checkpoints; docs/formats.md has the format. With several ranks, every rank
 // makes each call, and only rank 0 touches the folder, except that all read hashed tables back.
 #pragma once
 

@@ -1,4 +1,4 @@
-// The files of one checkpoint; docs/training.md describes them.
+// The files of one checkpoint; docs/formats.md describes them.
 #pragma once
 
 #include <set>

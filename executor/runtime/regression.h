@@ -1,5 +1,5 @@
 // Regression tests: cases that store a model's inputs and outputs, and one model run under two
-// configurations (docs/testing.md).
+// configurations (docs/commands.md).
 #pragma once
 
 #include "executor/runtime/compare.h"

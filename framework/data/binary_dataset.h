@@ -1,5 +1,5 @@
 // Oarlock's own data file: chunks of the record store as they lie in memory, so that it is mapped
-// and not parsed. docs/data.md gives the layout.
+// and not parsed. docs/formats.md gives the layout.
 #pragma once
 
 #include "framework/data/row_parser.h"

@@ -1,4 +1,4 @@
-// A hashed table as one file, whatever the number of ranks that hold it (docs/tables.md).
+// A hashed table as one file, whatever the number of ranks that hold it (docs/formats.md).
 #pragma once
 
 #include <map>

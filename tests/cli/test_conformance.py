@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-# These cases record faults of Paddle that docs/differences.md lists.
+# These cases record faults of Paddle that docs/paddle.md lists.
 PADDLES_FAULTS = {
     "adam/sparse_distinct_lazy",
     "adam/sparse_distinct_plain",

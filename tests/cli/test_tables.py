@@ -21,7 +21,7 @@ FROZEN = Path(__file__).parent / "frozen"
 
 
 def read_table(path):
-    """By docs/tables.md. Returns each id's values, and the sightings of those that wait."""
+    """By docs/formats.md. Returns each id's values, and the sightings of those that wait."""
     data = path.read_bytes()
     magic, version, columns, rows, waiting, _ = struct.unpack_from("<8sIIQQd", data)
     assert (magic, version) == (b"OARLKTBL", 1)
