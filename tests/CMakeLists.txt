@@ -11,6 +11,12 @@ foreach(folder framework kernels operators executor)
   endif()
 endforeach()
 
+foreach(set AVX2 SSE41)
+  add_test(NAME kernels_${set} COMMAND kernels_test --gtest_brief=1)
+  add_test(NAME operators_${set} COMMAND operators_test --gtest_brief=1 --gtest_filter=-*wrong_inputs)
+  set_tests_properties(kernels_${set} operators_${set} PROPERTIES ENVIRONMENT ONEDNN_MAX_CPU_ISA=${set})
+endforeach()
+
 if(OARLOCK_SANITIZE STREQUAL "address")
   add_library(no_checksums SHARED fuzz/no_checksums.cc)
   target_compile_options(no_checksums PRIVATE -fno-sanitize=all)

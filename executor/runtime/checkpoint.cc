@@ -82,7 +82,10 @@ std::string Checkpoints::FindNewest() {
       for (const int64_t older : numbers) {
         if (older <= *number) kept_[older] = 0;
       }
-      kept_[*number] = ParseManifest(manifest).state.best.checkpoint;
+      const CheckpointManifest parsed = ParseManifest(manifest);
+      Require(parsed.number == *number, PathOf(*number).string(), " was written as ",
+              PathOf(parsed.number).filename().string(), "; give it that name again");
+      kept_[*number] = parsed.state.best.checkpoint;
       return manifest;
     } catch (const Damaged& damage) {
       LOG(WARNING) << PathOf(*number).string()
@@ -108,7 +111,9 @@ void Checkpoints::Restore(int64_t number) {
 TrainingState Checkpoints::Load(const std::string& manifest_of_rank_0) {
   CheckpointManifest manifest = ParseManifest(manifest_of_rank_0);
   const Path path = PathOf(manifest.number);
-  Require(manifest.state.program == trainer_.fingerprint(), path.string(),
+  Require(manifest.state.program == trainer_.fingerprint() &&
+              std::ssize(manifest.state.steps) == trainer_.phases(),
+          path.string(),
           " was written for another program, or with other hashed tables; use another folder");
   Within(path.string(), [&] {
     trainer_.tables().ReadState(path);

@@ -6,6 +6,8 @@
 
 #include "framework/base/checksum.h"
 #include "framework/base/communicator.h"
+#include "framework/program/model_files.h"
+#include "framework/tensor/stream.h"
 #include "kernels/check/finite.h"
 
 namespace oarlock {
@@ -44,6 +46,46 @@ void RequireSound(bool condition, const std::string& file, const char* fault) {
   if (!condition) throw Damaged(Cat("its file ", Quoted(file), fault));
 }
 
+// The parser takes stack for each level.
+class DepthLimit : public nlohmann::detail::json_sax_acceptor<nlohmann::json> {
+ public:
+  // NOLINTBEGIN(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
+  bool start_object(size_t) { return ++depth_ <= kMostDepth; }
+  bool start_array(size_t size) { return start_object(size); }
+  bool end_object() { return --depth_ >= 0; }
+  bool end_array() { return end_object(); }
+  // NOLINTEND(readability-identifier-naming, bugprone-derived-method-shadowing-base-method)
+
+ private:
+  static constexpr int kMostDepth = 16;
+  int depth_ = 0;
+};
+
+// Training indexes with these, and counts on from them.
+bool CountsArePossible(const TrainingState& state) {
+  const OpenPass open = state.open.value_or(OpenPass{.taken = {0}});
+  std::vector<int64_t> counts = {state.skipped_in_a_row,
+                                 state.best.epoch,
+                                 state.best.checkpoint,
+                                 state.epoch,
+                                 state.pass,
+                                 state.rows.read,
+                                 state.rows.used,
+                                 state.rows.rejected,
+                                 state.rows.sampled_out,
+                                 state.rows.values_dropped,
+                                 open.phase,
+                                 open.batches,
+                                 open.rows,
+                                 open.skipped,
+                                 open.skipped_rows};
+  counts.insert(counts.end(), state.steps.begin(), state.steps.end());
+  counts.insert(counts.end(), open.taken.begin(), open.taken.end());
+  return !open.taken.empty() && std::ranges::all_of(counts, [](int64_t count) {
+    return count >= 0 && count < int64_t{1} << 56;
+  });
+}
+
 }  // namespace
 
 std::vector<StoredVariable> WriteVariables(const Path& folder, const Names& names,
@@ -80,13 +122,17 @@ void ReadVariables(const Path& folder, const std::vector<StoredVariable>& variab
         !file || std::cmp_equal(file->Read(tensor.mutable_raw(), tensor.bytes()), tensor.bytes()),
         "its variables are cut short");
     if (Ranks() != nullptr) Ranks()->Broadcast(tensor.mutable_raw(), tensor.bytes(), 0);
+    RequireValidBools(tensor);
     return tensor;
   };
   for (const StoredVariable& entry : variables) {
     const Dims dims{std::span(entry.dims)};
+    Require(dims.known() && (entry.height < 0 || dims.rank() > 0), Quoted(entry.name),
+            " cannot have dims ", dims);
     const Tensor rows = entry.height >= 0 ? read(DataType::kInt64, {dims[0]}) : Tensor();
     Tensor values = read(DataTypeFromCode(entry.dtype), dims);
     values.set_lod(LoD(entry.lod));
+    if (entry.height >= 0) RequireValid(SelectedRows{rows, values, entry.height});
     Variable* variable = scope.Find(entry.name);
     (variable != nullptr ? *variable : scope.Local(entry.name)) =
         entry.height >= 0 ? Variable(SelectedRows{rows, values, entry.height}) : Variable(values);
@@ -119,17 +165,25 @@ std::string ReadSoundManifest(const Path& folder) {
   Require(version == kVersion, folder.string(), " is a checkpoint of version ", version,
           ", but this Oarlock reads version ", kVersion);
   for (const auto& [name, checksum] : ParseManifest(bytes.substr(kHeaderBytes)).checksums) {
-    RequireSound(fs::is_regular_file(folder / name), name, " is missing");
+    std::error_code unreachable;
+    RequireSound(fs::is_regular_file(FileInside(folder, name), unreachable), name, " is missing");
     RequireSound(ChecksumOfFile(folder / name) == checksum, name, " fails its checksum");
   }
   return bytes.substr(kHeaderBytes);
 }
 
-CheckpointManifest ParseManifest(std::string_view bytes) {
+CheckpointManifest ParseManifest(std::string_view bytes) try {
+  DepthLimit limit;
+  RequireSound(nlohmann::json::sax_parse(bytes, &limit, nlohmann::json::input_format_t::cbor),
+               kManifest, " is not well formed");
   const nlohmann::json tree = nlohmann::json::from_cbor(bytes);
   CheckpointManifest manifest = tree;
   if (tree["state"].contains("open")) manifest.state.open = tree["state"]["open"].get<OpenPass>();
+  RequireSound(CountsArePossible(manifest.state), kManifest, " holds an impossible count");
   return manifest;
+} catch (const nlohmann::json::exception& error) {
+  throw Damaged(
+      Cat("its manifest lacks a field, or has one of the wrong type: ", Quoted(error.what())));
 }
 
 }  // namespace oarlock

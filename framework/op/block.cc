@@ -1,12 +1,15 @@
 #include "framework/op/block.h"
 
+#include <absl/cleanup/cleanup.h>
+
 #include <set>
 
 #include "framework/op/registry.h"
 
 namespace oarlock {
+namespace {
 
-Dataflow AnalyzeBlock(const Program& program, int block) {
+Dataflow Analyze(const Program& program, int block) {
   Dataflow flow;
   std::set<std::string> seen;
   std::set<std::string> written;
@@ -32,6 +35,26 @@ Dataflow AnalyzeBlock(const Program& program, int block) {
       if (written.insert(name).second) flow.writes.push_back(name);
     }
   }
+  return flow;
+}
+
+}  // namespace
+
+// An op asks for its own blocks as it is made, and a gradient op for two. So answers are kept until
+// the outermost call returns.
+Dataflow AnalyzeBlock(const Program& program, int block) {
+  thread_local std::map<int, Dataflow> known;
+  thread_local std::set<int> open;
+  if (const auto found = known.find(block); found != known.end()) return found->second;
+  Require(open.size() <= size_t{2} * kMaxBlockDepth,
+          "blocks and their gradients nest deeper than the limit of ", kMaxBlockDepth);
+  Require(open.insert(block).second, "block ", block, " holds its own gradient");
+  const absl::Cleanup leave = [&] {
+    open.erase(block);
+    if (open.empty()) known.clear();
+  };
+  Dataflow flow = Analyze(program, block);
+  known[block] = flow;
   return flow;
 }
 

@@ -36,6 +36,13 @@ void WriteData(File& file, const Tensor& tensor, bool aligned) {
 
 }  // namespace
 
+void RequireValidBools(const Tensor& tensor) {
+  if (tensor.dtype() != DataType::kBool) return;
+  const std::span bytes(static_cast<const uint8_t*>(tensor.raw()), tensor.bytes());
+  Require(std::ranges::all_of(bytes, [](uint8_t byte) { return byte <= 1; }), "a ", tensor,
+          " holds a byte that is neither 0 nor 1");
+}
+
 void WriteLoD(File& file, const LoD& lod) {
   WriteNumber<uint64_t>(file, lod.levels());
   for (int level = 0; level < lod.levels(); ++level) {
@@ -135,10 +142,12 @@ Tensor StreamReader::Fill(Tensor tensor) {
     tensor.UseBuffer(std::make_shared<Buffer>(Place(), static_cast<char*>(pages) + start,
                                               tensor.bytes(), [=] { munmap(pages, size); }));
     Skip(tensor.bytes());
+    RequireValidBools(tensor);
     return tensor;
   }
   tensor.Allocate();
   Take(tensor.mutable_raw(), tensor.bytes(), "a tensor's data");
+  RequireValidBools(tensor);
   return tensor;
 }
 

@@ -9,6 +9,9 @@
 
 namespace oarlock {
 
+// For a tensor whose bytes came from a file.
+void RequireValidBools(const Tensor& tensor);
+
 void WriteLoD(File& file, const LoD& lod);
 // A dense tensor in plain layout, or a SelectedRows, from any place.
 // With `aligned`, a large tensor's header is padded by a field that readers skip, so that it can be

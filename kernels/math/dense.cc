@@ -18,10 +18,9 @@ void ForEachTile(Context& context, int64_t rows, int64_t columns, int64_t terms,
   constexpr int64_t kTileRows = 512;
   constexpr int64_t kRowGrain = 8;
   if (!context.on_host() || SplitFor(rows, columns, terms) != Split::kRows) return tile(0, rows);
-  ParallelFor((rows + kRowGrain - 1) / kRowGrain, kRowGrain * (terms + 8) * columns / 8,
-              [&](int64_t first, int64_t last) {
-                const int64_t end = std::min(rows, last * kRowGrain);
-                for (int64_t row = first * kRowGrain; row < end; row += kTileRows)
+  ShareGrains(rows, kRowGrain, kRowGrain * (terms + 8) * columns / 8,
+              [&](int64_t begin, int64_t end) {
+                for (int64_t row = begin; row < end; row += kTileRows)
                   tile(row, std::min(end, row + kTileRows));
               });
 }

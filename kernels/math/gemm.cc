@@ -45,14 +45,6 @@ OneThreadGemm KernelFor(const Context& context, DataType dtype) {
                                                                               : HighwayGemm;
 }
 
-// Calls part(begin, end) on each thread's share of `size`.
-template <class Part>
-void Share(int64_t size, int64_t grain, int64_t terms_each, const Part& part) {
-  ParallelFor(
-      (size + grain - 1) / grain, grain * terms_each / kTermsPerOperation,
-      [&](int64_t begin, int64_t end) { part(begin * grain, std::min(size, end * grain)); });
-}
-
 // The first thread writes C, and the others' sums are added to it.
 void ShareTerms(Context& context, OneThreadGemm kernel, const GemmArgs& args, const void* bias) {
   const int64_t parts = Threads();
@@ -116,14 +108,15 @@ void ShareProduct(Context& context, OneThreadGemm kernel, const GemmArgs& args, 
   if (split == Split::kTerms && args.dtype == DataType::kFloat32)
     return ShareTerms(context, kernel, args, bias);
   if (split == Split::kRows || (split == Split::kTerms && args.m >= args.n)) {
-    return Share(args.m, kRowGrain, args.n * args.k,
-                 [&](int64_t begin, int64_t end) { kernel(RowsOf(args, begin, end), bias); });
+    return ShareGrains(args.m, kRowGrain, kRowGrain * args.n * args.k / kTermsPerOperation,
+                       [&](int64_t begin, int64_t end) { kernel(RowsOf(args, begin, end), bias); });
   }
   // With few rows, the time goes into reading B.
-  Share(args.n, kColumnGrain, std::max<int64_t>(args.m, 4) * args.k,
-        [&](int64_t begin, int64_t end) {
-          kernel(ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
-        });
+  ShareGrains(args.n, kColumnGrain,
+              kColumnGrain * std::max<int64_t>(args.m, 4) * args.k / kTermsPerOperation,
+              [&](int64_t begin, int64_t end) {
+                kernel(ColumnsOf(args, begin, end), Advance(bias, args.dtype, begin));
+              });
 }
 
 bool Rounds(const Context& context, const GemmArgs& args) {

@@ -29,6 +29,15 @@ bool SparseBFloat16Pays();
 void SparseLeftBFloat16Gemm(const GemmArgs& args, const void* bias);
 void SparseRightBFloat16Gemm(const GemmArgs& args, const void*);
 
+// Calls part(begin, end) on each thread's share of `size`, cut at multiples of `grain`. `cost` is
+// that of one grain, as for ParallelFor.
+template <class Part>
+void ShareGrains(int64_t size, int64_t grain, int64_t cost, const Part& part) {
+  ParallelFor((size + grain - 1) / grain, cost, [&](int64_t begin, int64_t end) {
+    part(begin * grain, std::min(size, end * grain));
+  });
+}
+
 using OneThreadGemm = void (*)(const GemmArgs& args, const void* bias);
 
 // What threads divide between them. Each reads all of B, or all of A, or writes all of a C.

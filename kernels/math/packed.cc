@@ -1,18 +1,8 @@
 #include "kernels/math/packed.h"
 
+#include "kernels/math/gemm_parts.h"
+
 namespace oarlock {
-namespace {
-
-// Calls part(begin, end) on each thread's share of the columns.
-template <class Part>
-void ShareColumns(int64_t columns, int64_t cost_each, const Part& part) {
-  ParallelFor((columns + kPackedGrain - 1) / kPackedGrain, kPackedGrain * cost_each,
-              [&](int64_t begin, int64_t end) {
-                part(begin * kPackedGrain, std::min(columns, end * kPackedGrain));
-              });
-}
-
-}  // namespace
 
 std::shared_ptr<const float> Rearranged(Context& context, const Buffer* owner,
                                         std::initializer_list<int64_t> key, int64_t count,
@@ -34,7 +24,8 @@ std::shared_ptr<const float> Rearranged(Context& context, const Buffer* owner,
 PackedWeights::PackedWeights(Context& context, const MatrixRef& b, int64_t k, int64_t n)
     : k_(k), n_(n) {
   const auto fill = [&](float* packed) {
-    ShareColumns(n, k, [&](int64_t begin, int64_t end) { PackColumns(b, k, begin, end, packed); });
+    ShareGrains(n, kPackedGrain, kPackedGrain * k,
+                [&](int64_t begin, int64_t end) { PackColumns(b, k, begin, end, packed); });
   };
   data_ = Rearranged(context, b.owner,
                      {reinterpret_cast<intptr_t>(b.data), b.stride, b.transposed, k, n},
@@ -58,8 +49,8 @@ void Multiply(const PackedProduct& product) {
       MultiplyColumns(product.Rows(begin, end), 0, n);
     });
   }
-  ShareColumns(n, std::max<int64_t>(product.rows, 8) * k / 8,
-               [&](int64_t begin, int64_t end) { MultiplyColumns(product, begin, end); });
+  ShareGrains(n, kPackedGrain, kPackedGrain * (std::max<int64_t>(product.rows, 8) * k / 8),
+              [&](int64_t begin, int64_t end) { MultiplyColumns(product, begin, end); });
 }
 
 }  // namespace oarlock

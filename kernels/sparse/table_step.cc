@@ -23,7 +23,7 @@ template <class T>
 bool PoolTables(Context& context, std::span<const TablePart<T>> parts, int64_t rows, T* out) {
   const int64_t width = parts.back().column + parts.back().width;
   if constexpr (std::is_same_v<T, float>) {
-    if (context.on_host()) {
+    if (context.on_host() && width > 0) {
       std::atomic<bool> good = true;
       const int64_t count = std::ssize(parts);
       if (SharesSlots(count)) {

@@ -40,6 +40,18 @@ TEST_F(CheckpointTest, ReadsBackEveryKindOfVariableAndThePlace) {
   EXPECT_EQ(sparse.values.ToVector<float>(), (std::vector{0.5F, 1.5F}));
 }
 
+TEST_F(CheckpointTest, AManifestMustMakeSenseWhateverItsChecksum) {
+  for (const std::string& bytes :
+       {std::string("\xa1"), std::string("\xa0"), std::string(1000000, '\x81')})
+    EXPECT_THROW(ParseManifest(bytes), Damaged);
+  WriteManifest(folder_, {.state = {.pass = -1}});
+  EXPECT_ERROR(ReadSoundManifest(folder_), "holds an impossible count");
+  Scope scope;
+  EXPECT_ERROR(ReadVariables(folder_, {{.name = "x", .dtype = 5, .height = 3}}, scope),
+               "cannot have dims []");
+  EXPECT_ERROR(ReadVariables(folder_, {{.name = "x", .dims = {1}}}, scope), "neither 0 nor 1");
+}
+
 TEST_F(CheckpointTest, EachCutOrFlippedByteIsDetected) {
   for (const char* name : {"manifest", "variables"}) {
     const std::string whole = ReadFile(folder_ / name);

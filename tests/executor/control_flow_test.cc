@@ -21,6 +21,31 @@ TEST(ControlFlow, ALoopCarriesValuesAndGradientsForAnyNumberOfTurns) {
   }
 }
 
+// Each block holds several gradient ops, which all name the block before as their forward one.
+TEST(ControlFlow, TangledGradientBlocksAreRefusedAtOnce) {
+  const auto add_gradient = [](Sketch& s, int forward) {
+    const Attribute inside = s.Block([] {});
+    s.program.blocks.back().forward = forward;
+    s.Add({"while_grad", {{"StepScopes", {s.Scopes()}}}, {}, {{"sub_block", inside}}});
+  };
+  Sketch chain;
+  int before = chain.Block([] {}).As<int>();
+  for (int level = 0; level < 25; ++level) {
+    before = chain
+                 .Block([&] {
+                   for (int i = 0; i < 4; ++i) add_gradient(chain, before);
+                 })
+                 .As<int>();
+  }
+  add_gradient(chain, before);
+  chain.fetch = chain.program.blocks[0].ops[0].AllInputs();
+  EXPECT_ERROR(chain.Steps(), "no op before writes it");
+
+  Sketch circle;
+  add_gradient(circle, circle.Block([&] { add_gradient(circle, circle.block); }).As<int>());
+  EXPECT_ERROR(AnalyzeBlock(circle.program, 0), "block 1 holds its own gradient");
+}
+
 TEST(ControlFlow, LoopsAndBranchesNest) {
   Sketch s;
   s.In("x", F32({1}, {1}));

@@ -62,6 +62,13 @@ TEST(Stream, EveryCutIsAnError) {
   }
 }
 
+TEST(Stream, ABoolIsZeroOrOne) {
+  const TempFolder folder;
+  std::string bytes = ReadFile(Save(folder, Tensor::FromScalar(true)));
+  bytes.back() = 2;
+  EXPECT_ERROR(StreamReader(folder.Write("odd", bytes)).ReadTensor(), "neither 0 nor 1");
+}
+
 TEST(Npz, KeepsEveryKind) {
   const TempFolder folder;
   const NamedVariables saved = {
