@@ -14,12 +14,12 @@ from pathlib import Path
 
 import numpy as np
 
-ROOT = Path(__file__).resolve().parent.parent
-sys.path.insert(0, str(ROOT / "python_tools"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "python_tools"))
 
 import oarlock as ol
 from oarlock import layers
 
+OARLOCK = Path(__file__).resolve().parent.parent / "build/oarlock"
 IDS, ROWS, THREADS = 20_000, 20_000, 8
 MOST_GROWTH = 1.03  # from the second quarter of the run to the last
 
@@ -78,7 +78,7 @@ def main() -> None:
         flags = "--data rows.txt --shuffle --epochs 100000000 --checkpoint kept --checkpoint_every 500"
         with (folder / "log").open("w") as log:
             trainer = subprocess.Popen(
-                [ROOT / "build/oarlock", "train", "job", *flags.split()], cwd=folder, stdout=log, stderr=log
+                [OARLOCK, "train", "job", *flags.split()], cwd=folder, stdout=log, stderr=log
             )
         try:
             model, end = ol.load(folder / "served", threads=1), time.monotonic() + seconds

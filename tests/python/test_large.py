@@ -1,4 +1,4 @@
-"""Tensors past 2^31 and 2^32 elements. They take 18 GB of memory and some minutes, so they run only if asked."""
+"""Tensors past 2^31 and 2^32 elements. They take 18 GB of memory, so they run only if asked."""
 
 import os
 
