@@ -19,6 +19,7 @@ import numpy as np
 HERE = Path(__file__).resolve().parent
 SHARED = HERE.parent.parent / "shared"
 BATCH, ROWS_IN_A_FILE = 256, 8192
+SHORTER = {"slot_dnn": 2048}  # its data_norm diverges on rows that repeat so often
 
 
 def oarlock(scratch: Path, *words: object) -> Any:
@@ -27,11 +28,13 @@ def oarlock(scratch: Path, *words: object) -> Any:
     return json.loads((scratch / "report.json").read_text())
 
 
-def paddle(python: Path, *words: object) -> float | None:
+def paddle(python: Path, scratch: Path, *words: object) -> float | None:
     """None if Paddle cannot run it. MKL takes its AVX-512 path on AMD only when told."""
-    environment = os.environ | {"MKL_DEBUG_CPU_TYPE": "6"}
+    environment = os.environ | {
+        "MKL_DEBUG_CPU_TYPE": "7" if " avx512f " in Path("/proc/cpuinfo").read_text() else "5"
+    }
     command = [str(word) for word in (python, HERE / "paddle_side.py", *words)]
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    done = subprocess.run(command, cwd=scratch, env=environment, capture_output=True, text=True, check=False)
     rates = re.findall(r"^\d+\.\d+$", done.stdout, re.MULTILINE)
     return float(rates[-1]) if rates else None
 
@@ -45,10 +48,12 @@ def time_job(job: Path, pythons: dict[str, Path], scratch: Path) -> None:
     lines = (job / "train.txt").read_text().splitlines(keepends=True)
     files = [scratch / f"part-{core}" for core in range(len(os.sched_getaffinity(0)))]
     for file in files:
-        file.write_text("".join(lines[row % len(lines)] for row in range(ROWS_IN_A_FILE)))
+        file.write_text(
+            "".join(lines[row % len(lines)] for row in range(SHORTER.get(job.name, ROWS_IN_A_FILE)))
+        )
     report = oarlock(scratch, "train", job, "--data", ",".join(map(str, files)), "--batch_size", BATCH)
     version = json.loads(np.load(job / "expected.npz")["meta"].tobytes())["paddle"]
-    theirs = paddle(pythons[version[0]], "train", job, BATCH, *files)
+    theirs = paddle(pythons[version[0]], scratch, "train", job, BATCH, *files)
     show(job.name, report["rows"]["used"] / report["seconds"], theirs)
 
 
@@ -68,7 +73,12 @@ def time_model(folder: Path, python: Path, scratch: Path) -> None:
         capture_output=True,
     )
     theirs = paddle(
-        python, "predict", scratch / "feed.npz", converted / "model.pdmodel", converted / "model.pdiparams"
+        python,
+        scratch,
+        "predict",
+        scratch / "feed.npz",
+        converted / "model.pdmodel",
+        converted / "model.pdiparams",
     )
     show(folder.name, report["steps"] / report["seconds"], theirs)
 
