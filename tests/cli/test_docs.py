@@ -111,7 +111,7 @@ def test_the_examples_run(page, demo, tmp_path):
         for kind, text in blocks(page):
             if kind == "output":
                 shown = [line for line in text.splitlines() if line.strip() != "..."]
-                assert [line for line in shown if line not in printed.splitlines()] == [], printed
+                assert [line for line in printed.splitlines() if line in shown] == shown, printed
             elif kind not in SHOWN and not is_skipped(text):
                 assert kind in run, f"mark this block as one of {[*run, 'output', *SHOWN]}:\n{text}"
                 printed = run[kind](text)
