@@ -4,7 +4,7 @@
 #include "framework/op/registry.h"
 #include "kernels/math/fold.h"
 #include "kernels/optimizer/update_bodies.h"
-#include "kernels/sparse/id_range.h"
+#include "operators/sparse/checked_rows.h"
 
 namespace oarlock {
 namespace {
@@ -191,12 +191,8 @@ struct Optimizer final : OperatorWithKernel {
   void Apply(Frame& f, const Update<T>& update) const {
     const Dims& dims = f.dims(param.in);
     if (!f.is_sparse(grad)) return UpdateDense(f, update, f.Read<T>(grad), f.numel(grad));
-    const int64_t* ids = f.ReadRows(grad);
+    const int64_t* ids = ReadRowsWithin(f, grad, param.in);
     const int64_t count = f.dims(grad)[0];
-    if (const auto position = FirstIdOutside(f, ids, count, {0, dims[0]})) {
-      Fail(f.NameOf(grad), " holds row ", f.context().Download(ids + *position), " at position ",
-           *position, ", but ", f.NameOf(param.in), " has ", dims[0], " rows");
-    }
     const IdGroups groups = f.sparse(grad).merged ? IdGroups{count, ids} : GroupIds(f, ids, count);
     UpdateRows(f, update, {dims.width(), groups, f.Read<T>(grad)}, dims[0]);
   }

@@ -4,6 +4,7 @@
 #include "framework/op/backward.h"
 #include "framework/op/registry.h"
 #include "kernels/sparse/merge_rows.h"
+#include "operators/sparse/checked_rows.h"
 
 namespace oarlock {
 namespace {
@@ -147,7 +148,8 @@ struct Sum final : OperatorWithKernel {
     if (so_far != nullptr && so_far != sum) f.context().Copy(sum, so_far, f.numel(out));
     for (const Slot x : xs) {
       if (f.is_sparse(x))
-        ScatterAddRows(f, f.ReadRows(x), f.dims(x)[0], f.dims(x).width(), f.Read<T>(x), sum);
+        ScatterAddRows(f, ReadRowsWithin(f, x, out), f.dims(x)[0], f.dims(x).width(), f.Read<T>(x),
+                       sum);
     }
   }
 };
