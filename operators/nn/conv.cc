@@ -3,6 +3,7 @@
 #include "operators/math/activation.h"
 #include "operators/math/broadcast.h"
 #include "operators/nn/image_format.h"
+#include "operators/tensor/memory_order.h"
 
 namespace oarlock {
 namespace {
@@ -160,7 +161,8 @@ struct FusedConv final : Convolution {
     const Images own = transposed ? ShapeOf(f).in : ShapeOf(f).out;
     if (format.DimsOf(own) == f.dims(residual)) return Convolve(f, epilogue, y);
     const auto in_memory = [](const Images& s) {
-      return s.channels_last ? Dims{s.n, s.h, s.w, s.c} : Dims{s.n, s.c, s.h, s.w};
+      return InMemoryOrder({s.n, s.c, s.h, s.w},
+                           s.channels_last ? Layout::kChannelsLast : Layout::kPlain);
     };
     T* sums = f.Scratch<T>(own.numel());
     Convolve<T>(f, {epilogue.scale, epilogue.bias}, sums);

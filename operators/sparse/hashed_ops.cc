@@ -85,27 +85,16 @@ struct Pull final : HashedOp {
       end = paddings[i] < 0 ? std::ranges::copy(IdsOf(f, i), end).out
                             : std::ranges::remove_copy(IdsOf(f, i), end, paddings[i]).out;
     }
-    const IdGroups groups = GroupIds(f, all, end - all);
-    wanted.ids.assign(groups.ids, groups.ids + groups.count);
-    wanted.sightings.resize(groups.count);
-    // Groups are short and uneven, so this loop over their members has no branch on their ends.
-    auto* starts = f.Scratch<uint8_t>(count + 1);
-    std::fill_n(starts, count, 0);
-    for (int64_t group = 0; group < groups.count; ++group) {
-      starts[groups.offsets[group]] = 1;
-      wanted.sightings[group] = groups.offsets[group + 1] - groups.offsets[group];
-    }
-    auto* numbers = f.Scratch<int64_t>(count + 1);
-    for (int64_t i = 0, number = 0; i < end - all; ++i)
-      numbers[groups.members[i]] = number += starts[i];
+    auto* distinct = f.Scratch<int64_t>(count);
+    auto* places = f.Scratch<int64_t>(count);
+    wanted.ids.assign(distinct, distinct + NumberIdsOnHost(f, all, end - all, distinct, places));
+    wanted.sightings.assign(wanted.ids.size(), 0);
+    for (const int64_t place : std::span(places, end - all)) ++wanted.sightings[place];
     for (size_t i = 0; i < ids.size(); ++i) {
       auto* to = f.Write<int64_t>(rows[i]);
-      if (paddings[i] < 0) {
-        std::copy_n(numbers, IdsOf(f, i).size(), to);
-        numbers += IdsOf(f, i).size();
-      } else {
-        for (const int64_t id : IdsOf(f, i)) *to++ = id == paddings[i] ? 0 : *numbers++;
-      }
+      const int64_t padding = paddings[i];
+      for (const int64_t id : IdsOf(f, i))
+        *to++ = padding >= 0 && id == padding ? 0 : *places++ + 1;
     }
   }
 
