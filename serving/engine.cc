@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "executor/runtime/predictor.h"
+#include "framework/base/causes.h"
 
 struct oarlock_model : oarlock::Predictor {  // NOLINT(readability-identifier-naming)
   using Predictor::Predictor;
@@ -60,7 +61,7 @@ auto Guarded(char* error, size_t error_size, const Body& body) -> decltype(body(
   try {
     return body();
   } catch (const std::exception& fault) {
-    PutError(fault.what(), error, error_size);
+    PutError(CauseOf(fault).c_str(), error, error_size);
     return nullptr;
   }
 }

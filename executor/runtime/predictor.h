@@ -6,7 +6,7 @@
 
 #include <mutex>
 
-#include "executor/runtime/executor.h"
+#include "executor/runtime/executor_pool.h"
 #include "executor/runtime/model.h"
 #include "executor/runtime/text_rows.h"
 
@@ -25,30 +25,21 @@ class Predictor {
   explicit Predictor(const Path& model, const PredictorOptions& options = {});
 
   Names input_names() const { return model_.program.FeedNames(); }
-  const Names& output_names() const { return options_.fetch; }
+  const Names& output_names() const { return pool_.fetch(); }
 
   // The results are on the host, and the caller's own. Persistable variables never change.
-  NamedVariables Predict(const NamedVariables& feeds) const;
+  NamedVariables Predict(const NamedVariables& feeds) const { return pool_.Run(feeds); }
 
   // The same for lines of text, which the data_feed.prototxt beside the model turns into inputs.
   NamedVariables PredictRows(std::string_view text) const;
 
  private:
-  struct Compiled {
-    BlockRequest request;
-    std::shared_ptr<const Plan> plan;
-  };
-
-  std::shared_ptr<const Plan> PlanFor(const NamedVariables& feeds) const;
-
-  PredictorOptions options_;
   Model model_;
   std::optional<TextRows> rows_;
-  std::string no_rows_;       // why not
-  mutable std::mutex mutex_;  // over the rest
-  mutable Scope scope_;
-  mutable std::vector<Compiled> plans_;
-  mutable std::vector<std::unique_ptr<Executor>> idle_;
+  std::string no_rows_;  // why not
+  Scope scope_;
+  std::mutex frames_;
+  mutable ExecutorPool pool_;
 };
 
 }  // namespace oarlock

@@ -44,6 +44,10 @@ std::optional<Tensor> BorrowAsItIs(nb::handle value, const TensorType& type,
                                    std::vector<nb::object>& kept);
 // An array, a Tensor, a SelectedRows or a list of those, which keeps the memory alive.
 nb::object ToPython(const Variable& variable);
+// For a message, which may quote bytes of a file that are not UTF-8.
+inline nb::object ToText(const std::string& text) {
+  return nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
+}
 Attributes ToAttributes(const nb::dict& attrs);
 
 // Runs `work` without the GIL. Ctrl-C stops any reader, and then raises KeyboardInterrupt.

@@ -145,7 +145,7 @@ void BindOptions(nb::module_& m) {
       .def_rw("device", &DataOptions::device);
 }
 
-// The reasons for which rows were rejected, by place.
+// The rows that were rejected, each once.
 struct Rejections {
   std::mutex mutex;
   std::vector<RejectedRow> rows;
@@ -192,10 +192,9 @@ void OnAllCores(FunctionRef<void()> work) {
 
 nb::object NextBatch(BatchReader& reader) {
   std::vector<Tensor> tensors;
-  {
-    const nb::gil_scoped_release release;
+  Interruptibly([&] {
     if (reader.Advance()) tensors = reader.batch().Tensors(reader.slots().size());
-  }
+  });
   if (!reader.has_batch()) return nb::none();
   nb::dict batch;
   for (size_t i = 0; i < tensors.size(); ++i)
@@ -236,8 +235,8 @@ void BindDatasets(nb::module_& m) {
     const std::scoped_lock lock(log.mutex);
     nb::list rows;
     for (const RejectedRow& row : log.rows)
-      rows.append(
-          nb::make_tuple(row.place, row.reason, nb::bytes(row.text.data(), row.text.size())));
+      rows.append(nb::make_tuple(ToText(row.place), ToText(row.reason),
+                                 nb::bytes(row.text.data(), row.text.size())));
     return rows;
   });
   nb::class_<BatchReader>(m, "Reader").def("next", &NextBatch);

@@ -1,8 +1,11 @@
+// The native module's entry: its errors, its logging, and Ctrl-C.
 #include <glog/logging.h>
 
 #include <csignal>
 
 #include "executor/runtime/plugins.h"
+#include "framework/base/allowed_files.h"
+#include "framework/base/causes.h"
 #include "framework/base/version.h"
 #include "framework/data/batch_reader.h"
 #include "python_tools/bindings/bindings.h"
@@ -86,16 +89,15 @@ NB_MODULE(_core, m) {  // NOLINT(performance-unnecessary-value-param)
         try {
           std::rethrow_exception(thrown);
         } catch (const Error& error) {
-          // A message may quote bytes of a file.
-          const std::string text = error.what();
-          const nb::object message =
-              nb::steal(PyUnicode_DecodeUTF8(text.data(), std::ssize(text), "backslashreplace"));
-          PyErr_SetObject(static_cast<PyObject*>(type), message.ptr());
+          PyErr_SetObject(static_cast<PyObject*>(type), ToText(error.what()).ptr());
+        } catch (const std::filesystem::filesystem_error& error) {
+          PyErr_SetObject(static_cast<PyObject*>(type), ToText(CauseOf(error)).ptr());
         }
       },
       m.attr("Error").ptr());
   m.attr("version") = kVersion;
   m.def("load_op_library", &LoadOpLibrary);
+  m.def("allow_files", &AllowFiles);
   BindValues(m);
   BindPrograms(m);
   BindRunning(m);

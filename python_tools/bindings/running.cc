@@ -1,6 +1,6 @@
 // Scopes, and running a program on one batch.
 #include "executor/plan/explain.h"
-#include "executor/runtime/executor.h"
+#include "executor/runtime/executor_pool.h"
 #include "executor/runtime/export.h"
 #include "executor/runtime/model.h"
 #include "executor/runtime/program_builder.h"
@@ -18,15 +18,13 @@ class Runner {
  public:
   // `convert` makes what Borrow takes from a variable's name and any value. It sees every value of
   // the inputs in `converted`. With `single`, a call returns its one result and not a list.
-  Runner(std::shared_ptr<Store> store, const ProgramBuilder& source, RunOptions options,
+  Runner(std::shared_ptr<Store> store, const ProgramBuilder& source, const RunOptions& options,
          Purpose purpose, Names inputs, Names fetch, bool single, nb::object convert,
          Names converted)
       : store_(std::move(store)),
         program_(source.program),
-        options_(std::move(options)),
-        purpose_(purpose),
+        pool_(program_, store_->scope, store_->frames, options, purpose, std::move(fetch)),
         inputs_(std::move(inputs)),
-        fetch_(std::move(fetch)),
         single_(single),
         convert_(std::move(convert)),
         converted_(std::move(converted)) {}
@@ -34,7 +32,8 @@ class Runner {
   Runner(const Runner&) = delete;
   Runner& operator=(const Runner&) = delete;
 
-  nb::object Call(const nb::tuple& values, const nb::dict& named) {
+  // `step` is the number of training steps before this one.
+  nb::object Call(const nb::tuple& values, const nb::dict& named, std::optional<uint64_t> step) {
     NamedVariables feeds;
     std::vector<nb::object> kept;
     const auto add = [&](const std::string& name, nb::handle value) {
@@ -55,68 +54,33 @@ class Runner {
       Fail(values.size(), " values were given, but the inputs are ", Join(inputs_));
     for (size_t i = 0; i < values.size(); ++i) add(inputs_[i], values[i]);
     for (const auto& [name, value] : named) add(nb::str(name).c_str(), value);
-    const NamedVariables results = Run(feeds);
+    const NamedVariables results = Run(feeds, step);
     if (single_) return ToPython(results.begin()->second);
     nb::list list;
-    for (const std::string& name : fetch_) list.append(ToPython(results.at(name)));
+    for (const std::string& name : pool_.fetch()) list.append(ToPython(results.at(name)));
     return list;
   }
 
  private:
-  struct Compiled {
-    BlockRequest request;
-    std::shared_ptr<const Plan> plan;
-  };
-
-  NamedVariables Run(const NamedVariables& feeds) {
+  NamedVariables Run(const NamedVariables& feeds, std::optional<uint64_t> step) {
     const nb::gil_scoped_release release;
-    if (purpose_ <= Purpose::kEvaluate) {
+    if (pool_.purpose() <= Purpose::kEvaluate) {
       const std::shared_lock reading(store_->values);
-      return RunLocked(feeds);
+      return pool_.Run(feeds, store_->version, step);
     }
     const auto writing = store_->Write();
     std::optional<FlushSubnormals> flush;
-    if (purpose_ == Purpose::kTrain) flush.emplace();
-    return RunLocked(feeds);
-  }
-
-  NamedVariables RunLocked(const NamedVariables& feeds) {
-    std::unique_lock lock(store_->frames);
-    // A frame that predicts keeps values that it made from the parameters.
-    if (std::exchange(version_, store_->version) != store_->version &&
-        purpose_ == Purpose::kPredict)
-      idle_.clear();
-    auto found = std::ranges::find_if(
-        plans_, [&](const Compiled& compiled) { return Fits(compiled.request, feeds); });
-    if (found == plans_.end()) {
-      BlockRequest request = RequestFor(program_, {&feeds, 1}, fetch_);
-      auto plan = Compile(program_, request, options_, purpose_);
-      found = plans_.insert(found, {std::move(request), std::move(plan)});
-    }
-    const std::shared_ptr<const Plan> plan = found->plan;
-    if (idle_.empty()) idle_.push_back(std::make_unique<Executor>(store_->scope, options_));
-    idle_.back()->Prepare(plan);
-    std::unique_ptr<Executor> executor = std::move(idle_.back());
-    idle_.pop_back();
-    lock.unlock();
-    executor->Run(plan, feeds);
-    NamedVariables results = executor->Fetch(fetch_);
-    lock.lock();
-    idle_.push_back(std::move(executor));
-    return results;
+    if (pool_.purpose() == Purpose::kTrain) flush.emplace();
+    return pool_.Run(feeds, store_->version, step);
   }
 
   std::shared_ptr<Store> store_;
   Program program_;
-  RunOptions options_;
-  Purpose purpose_;
-  Names inputs_, fetch_;
+  ExecutorPool pool_;
+  Names inputs_;
   bool single_;
   nb::object convert_;
   Names converted_;
-  uint64_t version_ = 0;
-  std::vector<Compiled> plans_;
-  std::vector<std::unique_ptr<Executor>> idle_;
 };
 
 void BindStore(nb::module_& m) {
@@ -156,7 +120,6 @@ void BindStore(nb::module_& m) {
             store.scope.Local(name) = Variable();
           },
           WithoutGil())
-
       .def(
           "load_model",
           [](Store& store, const Path& path, const std::optional<Path>& params) {
@@ -209,9 +172,11 @@ void BindRunning(nb::module_& m) {
       .value("train", Purpose::kTrain);
   nb::class_<RunOptions>(m, "RunOptions").def("__init__", &MakeOptions);
   nb::class_<Runner>(m, "Runner")
-      .def(nb::init<std::shared_ptr<Store>, const ProgramBuilder&, RunOptions, Purpose, Names,
-                    Names, bool, nb::object, Names>())
-      .def("call", &Runner::Call);
+      .def(nb::init<std::shared_ptr<Store>, const ProgramBuilder&, const RunOptions&, Purpose,
+                    Names, Names, bool, nb::object, Names>())
+      .def("call", [](Runner& runner, const nb::tuple& values,
+                      const nb::dict& named) { return runner.Call(values, named, {}); })
+      .def("step", &Runner::Call);
   m.def("explain", [](const ProgramBuilder& b, const Names& inputs, const Names& fetch,
                       const RunOptions& options, Purpose purpose) {
     BlockRequest request = RequestFor(b.program, {}, fetch);

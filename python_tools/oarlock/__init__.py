@@ -8,11 +8,12 @@ from .data import Dataset
 from .fitting import Epoch, History, Step, Stop
 from .model import Model, load
 from .plugins import load_ops
-from .program import Program, Var
-from .runtime import Executor, Scope
+from .program import Program
+from .runtime import Executor, Scope, allow_files
 from .slots import Slot
+from .sources import constant, input, parameter
 from .values import LoD, SelectedRows, Tensor, ragged
-from .variables import constant, input, parameter
+from .var import Var
 
 __all__ = [
     "Dataset",
@@ -33,6 +34,7 @@ __all__ = [
     "Tensor",
     "Var",
     "__version__",
+    "allow_files",
     "constant",
     "diff",
     "init",

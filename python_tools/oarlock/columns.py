@@ -1,4 +1,8 @@
-"""Tables in memory, and files that pyarrow reads, as the native module takes them."""
+"""Tables in memory, and files that pyarrow reads, as the native module takes them.
+
+A column goes as (kind, array) for numbers, ("text", offsets, bytes) or ("list", offsets, column).
+The native module trusts these, so each list of offsets must fit what follows it.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ import numpy as np
 from . import _core
 from ._core import Error
 from .slots import describe
-from .values import Array, Tensor, as_array
+from .values import Array, Tensor, as_array, as_list, is_null
 
 _PART_ROWS, _PART_BYTES = 1 << 17, 1 << 22
 
@@ -66,16 +70,11 @@ def _from_list(items: list[Any]) -> tuple[Any, ...]:
             raise Error("it holds an integer of more than 64 bits")
         return _from_array(array)
     nested = (list, tuple, np.ndarray)
-    if not any(issubclass(kind, nested) for kind in kinds) and all(
-        item is not None and item == item for item in items
-    ):
+    if not any(issubclass(kind, nested) for kind in kinds) and not any(map(is_null, items)):
         raise Error(
             f"it mixes {', '.join(sorted(kind.__name__ for kind in kinds))}; it must hold numbers or texts"
         )
-    rows = [
-        item if isinstance(item, nested) else () if item is None or item != item else (item,)
-        for item in items
-    ]
+    rows = [item if isinstance(item, nested) else () if is_null(item) else (item,) for item in items]
     inner = list(
         itertools.chain.from_iterable(row.tolist() if isinstance(row, np.ndarray) else row for row in rows)
     )
@@ -84,17 +83,15 @@ def _from_list(items: list[Any]) -> tuple[Any, ...]:
 
 def _from_column(column: Any) -> tuple[Any, ...]:
     if isinstance(column, Tensor):
+        column = Tensor(column.values, column.lod)  # checked again, since either may have been replaced
         parts = _from_array(column.values.reshape(-1) if column.values.shape[1:] == (1,) else column.values)
         for lengths in reversed(column.lod.lengths):
             parts = _listed(lengths, parts)
         return parts
-    if hasattr(column, "to_pylist") or hasattr(column, "to_list"):
-        column = column.to_pylist() if hasattr(column, "to_pylist") else column.to_list()
-    return (
-        _from_list(list(column))
-        if isinstance(column, list | tuple | range)
-        else _from_array(as_array(column))
-    )
+    column = as_list(column)
+    if isinstance(column, list | tuple | range):
+        return _from_list(list(column))
+    return _from_array(as_array(column))
 
 
 def _from_mapping(columns: Mapping[str, Any]) -> _core.Table:

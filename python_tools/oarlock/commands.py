@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from . import _core
+from .arguments import StrPath, as_path
 from .model import Model, load
-from .program import StrPath, name_of
 from .runtime import Fetch, Options, converter
+from .var import name_of
 
 RTOL, ATOL = 1e-4, 1e-5
 
@@ -37,8 +38,8 @@ def _on_disk(
     model: Model | StrPath, feed: Mapping[Any, Any], fetch: Fetch | None
 ) -> Iterator[tuple[Path, dict[str, Any], list[str], _core.RunOptions]]:
     model = model if isinstance(model, Model) else load(model)
-    names, convert = model._fetched(fetch), converter(model.program)
-    unused = set(model.program.input_names) - set(model._needed_inputs(names))
+    names, convert = model._job.fetched(fetch), converter(model.program)
+    unused = set(model.program.input_names) - set(model._job.needed_inputs(names))
     feeds = {
         name_of(name): convert(name_of(name), value)
         for name, value in feed.items()
@@ -54,7 +55,7 @@ def record(
 ) -> None:
     """Stores a model, its parameters, these inputs and their outputs as a case, in a new folder."""
     with _on_disk(model, feed, fetch) as run:
-        _core.record(*run, Path(folder))
+        _core.record(*run, as_path(folder))
 
 
 def verify(
@@ -62,9 +63,9 @@ def verify(
 ) -> list[CaseResult]:
     """Replays every case in the folder, and raises AssertionError if any fails. The options are a Model's."""
     __tracebackhide__ = True
-    cases, xml = _core.verify(Path(folder), Options(**options)._native(), rtol, atol)
+    cases, xml = _core.verify(as_path(folder), Options(**options)._native(), rtol, atol)
     if junit is not None:
-        Path(junit).write_text(xml, encoding="utf-8")
+        as_path(junit).write_text(xml, encoding="utf-8")
     results = [CaseResult(*case) for case in cases]
     failures = [f"{result.name}: {result.message}" for result in results if not result.passed]
     if failures:

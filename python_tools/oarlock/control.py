@@ -7,7 +7,8 @@ from typing import Any
 
 from . import _core, ops
 from ._core import Error
-from .program import Program, Var, current
+from .program import Program, current
+from .var import Var
 
 
 def _listed(results: Any, what: str) -> list[Var]:

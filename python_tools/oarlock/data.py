@@ -1,23 +1,31 @@
-"""Rows to train on or to score."""
+"""Rows to train on or to score: a source, with the options by which it is read.
+
+A native data set or reader serves one user at a time, so `_open` lends them and opens more as needed.
+"""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+import threading
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import _core, columns
 from ._core import Error, RowAccount
-from .program import StrPath, Var, suggestion
-from .slots import Slot, describe, plain_slot
+from .arguments import StrPath, as_path, set_options, suggestion
+from .layout import descriptor_for, slot_for
+from .slots import Slot, describe
+from .var import Var
 
 if TYPE_CHECKING:
     from .model import Model
 
 _BY_SUFFIX = {".csv": "csv", ".parquet": "parquet", ".pq": "parquet", ".tsv": "table"}
 _FORMATS = ["csv", "parquet", *_core.TextFormat.__members__]
+_MOST_IDLE = 2  # one to train on, and one to score
 _OF_LAYOUT = (
     "batch_size",
     "pv_batch_size",
@@ -61,10 +69,6 @@ class SlotStatistics:
     longest: int
     range: tuple[Any, Any]
     distinct: int | None
-
-
-def slot_for(var: Var) -> _core.Slot:
-    return var.program._slots.get(var.name) or plain_slot(var.name, var._desc)
 
 
 def _format_of(files: list[str]) -> str | None:
@@ -119,7 +123,7 @@ class Dataset:
             self._format, self._options = "table", {"delimiter": ",", **self._options}
         self._desc = self._descriptor_of(slots)
         self._rejections = _core.Rejections()
-        self._opened: dict[str, _core.Dataset] = {}
+        self._idle: dict[str, _core.Dataset] = {}
         self._passes = 0
 
     def _like(self, source: Any) -> Dataset:
@@ -130,14 +134,15 @@ class Dataset:
 
     def _descriptor_of(self, slots: Any) -> _core.FeedDesc | None:
         if isinstance(slots, str | os.PathLike):
-            return _core.FeedDesc.load(slots)
+            return _core.FeedDesc.load(as_path(slots))
         if isinstance(slots, Sequence):
             if not all(isinstance(slot, Var | Slot) for slot in slots):
                 raise TypeError(f"slots must be a model's inputs or Slots, not {slots!r}")
             return describe([slot_for(slot) if isinstance(slot, Var) else slot._native() for slot in slots])
         if slots is not None:
-            desc: _core.FeedDesc = slots._descriptor()
-            return desc
+            if not hasattr(slots, "_job"):
+                raise TypeError(f"slots must be a model, a list of inputs or Slots, or a file, not {slots!r}")
+            return descriptor_for(slots.program)
         return _core.FeedDesc.stored_in(self._files[0]) if self._source is None and self._files else None
 
     def _layout(self, default: Callable[[], _core.FeedDesc] | None = None) -> _core.FeedDesc:
@@ -156,11 +161,9 @@ class Dataset:
             desc.delimiter, desc.header = ",", True
         if tabular:
             desc.name = desc.pipe_command = ""
-        for name in (name for name in _OF_LAYOUT if name in self._options):
-            try:
-                setattr(desc, name, self._options[name])
-            except (TypeError, ValueError):
-                raise TypeError(f"{name} cannot be {self._options[name]!r}") from None
+        set_options(desc, **{name: self._options[name] for name in _OF_LAYOUT if name in self._options})
+        if max(desc.batch_size, desc.pv_batch_size) >= 2**31:
+            raise Error("a batch must have fewer than 2^31 rows or page views")
         if self._use_slots is not None:
             desc.use_slots([self._use_slots] if isinstance(self._use_slots, str) else list(self._use_slots))
         elif not any(slot.used for slot in desc.slots):
@@ -168,36 +171,39 @@ class Dataset:
         desc.check()
         return desc
 
+    @contextlib.contextmanager
     def _open(
         self, desc: _core.FeedDesc | None = None, in_order: bool = False, threads: int = 0, **defaults: Any
-    ) -> _core.Dataset:
+    ) -> Iterator[_core.Dataset]:
+        """`in_order` leaves out shuffles and sampling. `defaults` yield to the data set's own options."""
         desc = desc or self._layout()
         asked = defaults | {
             name: self._options[name]
             for name in _OF_READING
             if name in self._options and not (in_order and name in _OF_ORDER)
         }
+        if isinstance(asked.get("shuffle_slots"), str):
+            asked["shuffle_slots"] = [asked["shuffle_slots"]]
         options = _core.DataOptions()
-        for name, value in asked.items():
-            try:
-                setattr(
-                    options, name, [value] if name == "shuffle_slots" and isinstance(value, str) else value
-                )
-            except TypeError:
-                raise TypeError(f"{name} cannot be {value!r}") from None
+        set_options(options, **asked)
         key = f"{desc}{[getattr(options, name) for name in (*_OF_READING, 'device')]}"
-        if key not in self._opened:
-            tables: Any = None
-            if self._source is not None:
-                tables = [[columns.from_memory(self._source, desc)]]
-            elif self._format in ("csv", "parquet"):
-                tables = [columns.from_file(file, self._format, desc) for file in self._files]
-            # One to train on, and one to score.
-            self._opened = dict(list(self._opened.items())[-1:])
-            self._opened[key] = _core.Dataset.open(
-                desc, self._files, options, self._rejections, tables, threads
-            )
-        return self._opened[key]
+        opened = self._idle.pop(key, None) or _core.Dataset.open(
+            desc, self._files, options, self._rejections, self._tables(desc), threads
+        )
+        try:
+            yield opened
+        finally:
+            self._idle[key] = opened
+            for oldest in list(self._idle)[:-_MOST_IDLE]:
+                self._idle.pop(oldest, None)
+
+    def _tables(self, desc: _core.FeedDesc) -> list[Iterable[_core.Table]] | None:
+        """The parts of each file; None for files that the native module reads itself."""
+        if self._source is not None:
+            return [[columns.from_memory(self._source, desc)]]
+        if self._format in ("csv", "parquet"):
+            return [columns.from_file(file, self._format, desc) for file in self._files]
+        return None
 
     @property
     def rejected(self) -> list[RejectedRow]:
@@ -206,34 +212,44 @@ class Dataset:
 
     def load(self) -> RowAccount:
         """Reads all rows into memory now, or waits for `preload`."""
-        return self._open().load()
+        with self._open() as opened:
+            return opened.load()
 
     def preload(self) -> None:
         """Starts `load` in the background."""
-        self._open().preload()
+        with self._open() as opened:
+            opened.preload()
 
     def release(self) -> None:
         """Gives the rows' memory back. The next use reads them again."""
-        for opened in self._opened.values():
-            opened.release()
-        self._opened = {}
+        for key in list(self._idle):
+            if opened := self._idle.pop(key, None):
+                opened.release()
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        """One pass, as a dict for each batch. Each pass has its own shuffle."""
-        reader = self._open().read(self._passes)
+        """One pass, as a dict for each batch. Each pass has its own shuffle. Threads may share a pass."""
+        with self._open() as opened:
+            reader, turn = opened.read(self._passes), threading.Lock()
         self._passes += 1
-        return iter(reader.next, None)
+
+        def next_batch() -> dict[str, Any] | None:
+            with turn:
+                return reader.next()
+
+        return iter(next_batch, None)
 
     def scan(self, distinct: bool = False) -> tuple[RowAccount, dict[str, SlotStatistics]]:
         """Reads every row, and describes each slot. Counting distinct ids takes time and memory."""
-        rows, slots = self._open().scan(distinct)
+        with self._open() as opened:
+            rows, slots = opened.scan(distinct)
         return rows, {name: SlotStatistics(*fields) for name, fields in slots.items()}
 
     def write(self, path: StrPath, format: str = "multislot") -> RowAccount:
         """Writes the used slots as "multislot" text, or as a "binary" dataset, which needs no parsing."""
         if format not in ("multislot", "binary"):
             raise Error(f'a data set is written as "multislot" or "binary", not {format!r}')
-        return self._open().write(Path(path), format == "multislot")
+        with self._open() as opened:
+            return opened.write(as_path(path), format == "multislot")
 
     def __repr__(self) -> str:
         more = f" and {len(self._files) - 3} more" * (len(self._files) > 3)

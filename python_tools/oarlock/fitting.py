@@ -1,13 +1,17 @@
-"""What `Model.fit` reports, as it goes and at the end."""
+"""One call of `Model.fit`, and what it reports as it goes and at the end."""
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import sys
 from collections.abc import Callable
 from typing import Any
 
+from . import _core
 from ._core import RowAccount
+from .data import Dataset
+from .job import Job
 from .values import Array
 
 _BAR = 20
@@ -66,46 +70,73 @@ class History:
         return "\n".join([f"<History of {len(self.losses)} steps: {self.rows}>", *map(str, self.epochs)])
 
 
-class Reporter:
-    """Takes the native loop's calls. A true result asks the loop to stop."""
+class Fit:
+    """Runs the native loop and takes its calls. A true result asks the loop to stop."""
 
     def __init__(
         self,
-        loss: str,
+        job: Job,
         watch: list[str],
         on_step: Callable[[Step], object] | None,
         on_epoch: Callable[[Epoch], object] | None,
         progress: bool,
     ) -> None:
-        self.epochs: list[Epoch] = []
-        self._loss, self._watch, self._on_step, self._on_epoch = loss, watch, on_step, on_epoch
+        self._epochs: list[Epoch] = []
+        self._job, self._loss = job, job.loss_name()
+        self._watch, self._on_step, self._on_epoch = watch, on_step, on_epoch
         self._progress = progress
-        self.draws = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+        self._draws = progress and (sys.stderr.isatty() or "ipykernel" in sys.modules)
         self._steps = self._drawn = 0
 
-    def step(self, epoch: int, rows: int, values: list[Any]) -> bool:
+    def run(self, data: Dataset, scored: Dataset | None, options: _core.FitOptions) -> History:
+        job, training, names = self._job, self._job.training_program(), [self._loss, *self._watch]
+        options.watch = list(dict.fromkeys(names))
+        options.fetch = names if self._on_step else []
+        with contextlib.ExitStack() as stack:
+            stack.callback(self._erase)
+            held_out = None if scored is None else stack.enter_context(job.open(scored, training, True))
+            opened = stack.enter_context(job.open(data, training, False))
+            job.prepare()
+            rows, seconds, means, skipped, best = _core.fit(
+                job.scope._store,
+                job.native(),
+                opened,
+                held_out,
+                job.options._native(),
+                job.tables(),
+                options,
+                self._step if self._on_step else None,
+                self._epoch,
+                self._draw if self._draws else None,
+            )
+        job.epochs_done += options.epochs
+        job.steps_done += len(means[self._loss])
+        watched = {name: means[name] for name in self._watch}
+        return History(self._epochs, means[self._loss], watched, rows, seconds, skipped, best or None)
+
+    def _step(self, epoch: int, rows: int, values: list[Any]) -> bool:
         self._steps += 1
         watched = dict(zip(self._watch, values[1:], strict=True))
         return _asks_to_stop(self._on_step, Step(self._steps, epoch, rows, float(values[0].mean()), watched))
 
-    def epoch(
+    def _epoch(
         self, number: int, rows: RowAccount, rate: float, means: dict[str, float], scores: dict[str, float]
     ) -> bool:
-        self.epochs.append(
+        self._epochs.append(
             Epoch(number, rows, rate, means[self._loss], {name: means[name] for name in self._watch}, scores)
         )
-        self.erase()
+        self._erase()
         if self._progress:
-            print(self.epochs[-1], file=sys.stderr, flush=True)
-        return _asks_to_stop(self._on_epoch, self.epochs[-1])
+            print(self._epochs[-1], file=sys.stderr, flush=True)
+        return _asks_to_stop(self._on_epoch, self._epochs[-1])
 
-    def draw(self, share: float, rows: int) -> None:
+    def _draw(self, share: float, rows: int) -> None:
         share = min(max(share, 0), 1)
         line = f"[{'#' * int(share * _BAR):{_BAR}}] {share:4.0%}  {rows} rows"
         self._drawn = len(line)
         print(f"\r{line}", end="", file=sys.stderr, flush=True)
 
-    def erase(self) -> None:
+    def _erase(self) -> None:
         if self._drawn:
             print(f"\r{' ' * self._drawn}\r", end="", file=sys.stderr, flush=True)
         self._drawn = 0

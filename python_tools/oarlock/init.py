@@ -9,7 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from . import ops
-from .program import Var
+from .var import Var
 
 Initialiser = Callable[[Var], object]
 Init = Initialiser | ArrayLike

@@ -13,8 +13,9 @@ from . import ops
 from ._core import Error
 from .control import cond, while_loop
 from .init import Init
-from .program import Var, current
-from .variables import parameter
+from .program import current
+from .sources import parameter
+from .var import Var
 
 __all__ = [
     "batch_norm",
@@ -126,6 +127,8 @@ def embedding(
     padding: an id that reads as zeros.
     sparse: the gradient holds only the batch's rows.
     """
+    if padding is not None and not 0 <= padding < 2**63:
+        raise Error(f"the padding must be an id from 0 to 2^63 - 1, not {padding}")
     with current(ids) as program:
         name = name or program._unique("embedding", ".w_0") + ".w"
         table = parameter(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from . import ops
 from ._core import Error
 from .layers import crf_transitions
-from .program import Var
+from .var import Var
 
 __all__ = ["binary_cross_entropy", "crf", "cross_entropy", "squared_error"]
 
@@ -32,7 +32,12 @@ def _require_logits(logits: Var) -> None:
 
 
 def _finish(losses: Var, weight: Var | None, mean: bool) -> Var:
-    losses = losses if weight is None else losses * as_column(weight)
+    if weight is not None:
+        weight = as_column(weight)
+        # Broadcasting aligns the last axes, and a weight belongs to the first.
+        if axes := list(range(len(weight.shape), len(losses.shape))):
+            weight = ops.call("unsqueeze2", weight, axes=axes)
+        losses = losses * weight
     return ops.call("mean", losses) if mean else losses
 
 

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from . import ops
 from .losses import as_column
-from .program import Var, current
-from .variables import parameter
+from .program import current
+from .sources import parameter
+from .var import Var
 
 __all__ = ["accuracy", "auc", "chunk_f1"]
 

@@ -7,9 +7,11 @@ from typing import Any
 
 from . import init, ops
 from ._core import Error
-from .program import Program, Var, name_of
+from .declarations import declaration_of
+from .program import Program
 from .schedules import Schedule
-from .variables import parameter
+from .sources import parameter
+from .var import Var, name_of
 
 __all__ = ["SGD", "Adadelta", "Adagrad", "Adam", "AdamW", "Ftrl", "Lamb", "Momentum", "Optimizer", "RMSProp"]
 
@@ -44,7 +46,7 @@ class Optimizer:
         if min(l1, l2) < 0 or any(limit is not None and limit <= 0 for limit in (clip_value, clip_norm)):
             raise Error("l1 and l2 cannot be negative, and clip_value and clip_norm must be positive")
         self.type, self.learning_rate = type, learning_rate
-        self.attrs = ops._declaration(type).convert_attrs(attrs or {})
+        self.attrs = declaration_of(type).convert_attrs(attrs or {})
         listed = [parameters] if isinstance(parameters, Var | str) else parameters
         self.parameters = None if listed is None else [name_of(var) for var in listed]
         self.l1, self.l2, self.clip_value, self.clip_norm = l1, l2, clip_value, clip_norm

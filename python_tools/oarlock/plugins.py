@@ -12,7 +12,7 @@ from pathlib import Path
 
 from . import _core
 from ._core import Error
-from .program import StrPath
+from .arguments import StrPath, as_path
 
 HOME = Path(_core.__file__).resolve().parent
 
@@ -55,7 +55,7 @@ def load_ops(*files: StrPath, flags: Sequence[str] = ()) -> Path:
     Sources are compiled with $CXX or g++, and `flags`. The result is cached until a source or a header
     changes. Returns the library, which the command line's --op_library also takes.
     """
-    sources = tuple(Path(file).resolve() for file in files)
+    sources = tuple(as_path(file).resolve() for file in files)
     for source in sources:
         if not source.is_file():
             raise Error(f"{source}: there is no such file")

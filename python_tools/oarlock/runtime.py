@@ -1,20 +1,27 @@
-"""Scopes and executors, on which models stand."""
+"""Runs a program on one batch: the options, the scope, and how values are fitted to inputs."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from . import _core
 from ._core import Error
+from .arguments import StrPath, as_path, suggestion
 from .columns import apply_rules
-from .program import Program, Var, name_of, suggestion
+from .program import Program
 from .values import to_native
+from .var import Var, name_of
 
 Fetch = Var | str | Sequence[Var | str]
+
+
+def allow_files(*folders: StrPath) -> None:
+    """Lets programs' save, load and reader ops reach the files in these folders, and in no others."""
+    _core.allow_files([as_path(folder) for folder in folders])
 
 
 def _items(names: Sequence[str]) -> list[str]:
@@ -39,6 +46,11 @@ class Options:
     table_half_life: int = 10000
 
     def __post_init__(self) -> None:
+        kinds: dict[str, Any] = {"int": int | np.integer, "bool": bool | np.bool_, "str": str}
+        for field in dataclasses.fields(self):
+            value = getattr(self, field.name)
+            if not isinstance(value, kinds.get(str(field.type), Iterable)):
+                raise TypeError(f"{field.name} takes {field.type}, not {value!r}")
         self._native()
 
     def _native(self) -> _core.RunOptions:
@@ -46,16 +58,17 @@ class Options:
         return _core.RunOptions(
             self.device,
             self.threads,
-            self.seed % 2**64,
+            int(self.seed) % 2**64,
             self.precision,
-            self.passes,
-            self.check_nan_inf,
+            bool(self.passes),
+            bool(self.check_nan_inf),
             fusions,
             libraries,
         )
 
-    def _hashed(self) -> list[str]:
-        return _items(self.hashed_table)
+    def _tables(self, hashed: list[str]) -> _core.TableOptions:
+        names = [*hashed, *_items(self.hashed_table)]
+        return _core.TableOptions(names, self.admit_after, self.table_memory, self.table_half_life)
 
 
 class Scope(Mapping[str, Any]):
@@ -64,6 +77,7 @@ class Scope(Mapping[str, Any]):
     def __init__(self) -> None:
         self._store = _core.Store()
         self._programs: list[Program] = []  # whose declarations an assignment must fit
+        self._hashed: list[str] = []
 
     def __getitem__(self, name: Var | str) -> Any:
         name, known = name_of(name), self._store.names()
@@ -73,6 +87,8 @@ class Scope(Mapping[str, Any]):
 
     def __setitem__(self, name: Var | str, value: Any) -> None:
         name = name_of(name)
+        if name in self._hashed:
+            raise Error(f"{name} is a hashed table, which takes rows only from training or model.load_params")
         declared = next(
             (program[name] for program in self._programs if name in program and program[name]._desc.stored),
             None,
@@ -82,13 +98,11 @@ class Scope(Mapping[str, Any]):
                 f"{name} is not a stored variable of the model{suggestion(name, self._store.names())}"
             )
         native = to_native(value, None if declared is None else declared._desc)
-        if (
-            declared is not None
-            and not isinstance(native, tuple)
-            and -1 not in declared.shape
-            and native.shape != declared.shape
-        ):
-            raise Error(f"a value of shape {list(native.shape)} does not fit {declared}")
+        if declared is not None and -1 not in declared.shape and not declared._desc.sparse:
+            if isinstance(native, tuple):
+                raise Error(f"a {type(value).__name__} does not fit {declared}")
+            if native.shape != declared.shape:
+                raise Error(f"a value of shape {list(native.shape)} does not fit {declared}")
         self._store.set(name, native)
 
     def __contains__(self, name: object) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from . import ops
 from ._core import Error
-from .program import Var
+from .var import Var
 
 __all__ = ["cosine", "exponential", "linear", "piecewise", "warmup"]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from . import _core
 from ._core import Error
-from .program import dtype_name
+from .arguments import dtype_name
 
 
 @dataclasses.dataclass(frozen=True)

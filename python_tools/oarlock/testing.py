@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from . import _core, ops
+from . import _core
+from .declarations import declaration_of
 from .values import SelectedRows, Tensor, to_native
 
 __all__ = ["check_op"]
@@ -55,7 +56,7 @@ def check_op(
     gpu: also runs the CUDA and cuDNN tiers.
     """
     __tracebackhide__ = True
-    declaration = ops._declaration(type)
+    declaration = declaration_of(type)
     floats = np.float64 if float64 else np.float32
     slots = (inputs, outputs or {declaration.main or "": None}, grads or {})
     given, expected, gradients = (_arguments(values, floats) for values in slots)

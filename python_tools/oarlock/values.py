@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -133,14 +134,33 @@ def ragged(values: Any, lengths: ArrayLike | None = None, *, levels: int = 1) ->
             ) from None
         filled = list(filter(len, values))
         if level == levels - 1 and filled and not isinstance(filled[0], list | tuple):
-            values = np.concatenate([as_array(item) for item in filled])
+            try:
+                values = np.concatenate([as_array(item) for item in filled])
+            except ValueError:
+                raise Error("its sequences must hold numbers, with steps of one shape") from None
         else:
             values = list(itertools.chain.from_iterable(values))
     return Tensor(values, LoD.from_lengths(counts))
 
 
+def is_null(item: Any) -> bool:
+    """None, NaN, or the NA of pandas, which has no truth value."""
+    if isinstance(item, float | np.floating):
+        return math.isnan(item)
+    return item is None or type(item).__name__ == "NAType"
+
+
+def as_list(column: Any) -> Any:
+    """A column of pandas, Polars or Arrow as a list; anything else as it is."""
+    if hasattr(column, "to_pylist"):
+        return column.to_pylist()
+    return column.to_list() if hasattr(column, "to_list") else column
+
+
 def as_array(value: Any) -> Array:
     """Without a copy, where the value has memory to share."""
+    if isinstance(value, np.ndarray) and type(value) is not np.ndarray and np.ma.is_masked(value):
+        raise Error("it has masked values; say what stands for them with .filled(value)")
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         # pandas and Arrow can offer DLPack for only some of their columns.
         try:
@@ -208,8 +228,8 @@ def to_native(value: Any, declared: _core.VarDesc | None = None) -> Any:
     if isinstance(value, SelectedRows):
         return fit(value.values), _integers(value.rows, "rows"), value.height
     if declared and declared.lod_levels and not isinstance(value, Tensor):
-        if hasattr(value, "to_pylist") or hasattr(value, "to_list"):
-            value = value.to_pylist() if hasattr(value, "to_pylist") else value.to_list()
+        value = as_list(value)
         if isinstance(value, list | tuple) or getattr(value, "dtype", None) == np.dtype(object):
-            value = ragged([() if row is None else row for row in value], levels=declared.lod_levels)
+            rows = [row if type(row) is list or not is_null(row) else () for row in value]
+            value = ragged(rows, levels=declared.lod_levels)
     return (fit(value.values), value.lod._native) if isinstance(value, Tensor) else fit(value)

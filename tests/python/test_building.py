@@ -54,6 +54,14 @@ def test_an_op_that_fails_later_names_its_line():
         (lambda x, ids: list(ops.top_k(x)), "Indices"),
         (lambda x, ids: x + click_model()["price"], "different models"),
         (lambda x, ids: layers.cond(x > 0, lambda: x, lambda: x), "one bool"),
+        (lambda x, ids: layers.embedding(ids, None, 2, padding=-1), "padding must be an id"),
+        (lambda x, ids: ops.softmax(x, axis=2**70), "attribute axis takes int"),
+        (lambda x, ids: ops.unstack(x, axis=0), "known size along axis 0"),
+        (lambda x, ids: x + None, "holds numbers"),
+        (lambda x, ids: x[np.arange(2)], "integers and slices"),
+        (lambda x, ids: ol.Model(table_memory="1G"), "table_memory takes int"),
+        (lambda x, ids: click_model().fit(click_rows(), monitor=None), "monitor cannot be None"),
+        (lambda x, ids: click_model().fit(click_rows(), batch_size=2**32 + 5), "fewer than 2"),
     ],
 )
 def test_mistakes_are_named(mistake, text):
@@ -77,6 +85,44 @@ def test_arithmetic_is_numpys(formula):
     with ol.Model() as model:
         y = formula(ol.input("x", 3), ol.input("n", dtype=int))
     np.testing.assert_allclose(model(x, n, fetch=y), formula(x, n), rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("formula", "dtypes"),
+    [
+        (lambda x, y: x * math.inf, ("float32", "float32")),
+        (lambda x, y: x * (y * 2**40), ("int32", "int64")),
+        (lambda x, y: x * (y / 3), ("float32", "float64")),
+        (lambda x, y: x < 2**40, ("int32", "int32")),
+        (lambda x, y: x * np.array([0.1, 0.2]) + y[:, np.int64(0) :], ("float64", "float64")),
+    ],
+)
+def test_arithmetic_loses_no_digits(formula, dtypes):
+    x, y = (np.array([[1, 7]], dtype) for dtype in dtypes)
+    with ol.Model() as model:
+        result = formula(ol.input("x", 2, x.dtype), ol.input("y", 2, y.dtype))
+    assert model(x, y, fetch=result).tolist() == formula(x, y).tolist()
+
+
+def test_a_constant_holds_any_id():
+    with ol.Model() as model:
+        same = ops.equal(ol.input("ids", dtype="int64"), ol.constant(2**63 + 5))
+    assert model([2**63 + 5, 2**63], fetch=same).tolist() == [[True], [False]]
+
+
+def test_a_weight_belongs_to_a_row_at_any_rank():
+    with ol.Model() as model:
+        x = ol.input("x", [2, 1])
+        losses = ol.losses.squared_error(x, x * 0, weight=ol.input("weight"), mean=False)
+    assert model(np.ones((2, 2, 1)), [1, 0], fetch=losses).ravel().tolist() == [1, 1, 0, 0]
+
+
+def test_a_padding_above_the_table_is_never_written_to():
+    with ol.Model() as model:
+        rows = layers.embedding(ol.input("ids", dtype="int64"), 5, 2, padding=10**10)
+    model.minimize(rows.sum(), optim.SGD(0.1, l2=0.1))
+    with pytest.raises(ol.Error, match=r"sum .* holds row 10000000000 at position 1"):
+        model.step([1, 10**10])
 
 
 def test_an_attribute_that_is_a_keyword():

@@ -1,4 +1,5 @@
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import oarlock as ol
@@ -151,3 +152,31 @@ def test_bad_files_and_options(tmp_path):
         ol.Dataset({}, batchsize=1)
     with pytest.raises(ol.Error, match="numbers of rows"):
         click_model().fit(click_rows(5) | {"label": [1]})
+
+
+def test_threads_share_a_data_set_and_a_pass(tmp_path):
+    ol.Dataset(click_rows(4000), click_model()).write(tmp_path / "rows.txt")
+    data = ol.Dataset(tmp_path / "rows.txt", click_model(), batch_size=2, in_memory=True)
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(lambda _: data.release() or data.load().used, range(16))) == [4000] * 16
+        batches = iter(data)
+        assert sum(pool.map(lambda _: sum(len(batch["label"]) for batch in batches), range(4))) == 4000
+
+
+def test_a_rejected_row_need_not_be_text(tmp_path):
+    (tmp_path / "rows.txt").write_bytes(b"1 \xff\xfe 2 1 1 1 1\n")
+    data = ol.Dataset(tmp_path / "rows.txt", click_model(), max_bad_rows=1)
+    assert list(data) == []
+    assert r"\xff\xfe" in data.rejected[0].reason
+
+
+def test_a_column_of_pandas_may_hold_its_own_null():
+    data = ol.Dataset({"a": pd.Series([1, None], dtype="Int64")}, [ol.Slot("a", 1, "int64", missing=7)])
+    assert next(iter(data))["a"].tolist() == [[1], [7]]
+
+
+def test_a_tensor_whose_values_were_replaced_is_checked():
+    ids = ol.ragged([1, 2, 3], [3])
+    ids.values = ids.values[:1]
+    with pytest.raises(ol.Error, match="hold 3 rows"):
+        ol.Dataset({"ids": ids}, [ol.Slot("ids", 1, "int64", ragged=True)]).load()

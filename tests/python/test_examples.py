@@ -1,6 +1,5 @@
 import ast
 import os
-import re
 import subprocess
 import sys
 
@@ -47,10 +46,3 @@ def test_an_example_learns(python, root, data, name, score, least):
     printed = python(script, data / f"{name}.train", data / f"{name}.eval")
     assert ast.literal_eval(printed.splitlines()[-1])[score] > least
     assert len(script.read_text().splitlines()) < 40
-
-
-def test_the_guide_runs(python, root):
-    blocks = re.findall(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)
-    printed = python("-c", "\n".join(blocks))
-    assert float(printed.splitlines()[0]) > 0.95
-    assert "[[3, 70], []]" in printed

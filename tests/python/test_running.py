@@ -44,6 +44,7 @@ def test_ragged_values():
         lists,
         [np.array(row, int) for row in lists],
         [[1, 2], None, (3,)],
+        [[1, 2], np.nan, [3]],
         ol.ragged([1, 2, 3], [2, 0, 1]),
     ):
         assert model(form).tolist() == lists
@@ -75,6 +76,8 @@ def test_ragged_values():
             {"items": [[1]], "price": np.ones((1, 1), np.float32)},
             r"shape is \[1, 1\], but the input is \[-1, 2\]",
         ),
+        ({"items": ["ab"], "price": [[0, 0]]}, "must hold numbers"),
+        ({"items": [[1]], "price": np.ma.masked_equal([[0, 1]], 1)}, "masked values"),
         ({"items": [[1]]}, '"price", but it is not fed'),
         ({"item": [[1]]}, "the inputs are label, price, items"),
         ({"items": [[1]], "price": [[0, 0]], "fetch": "chanse"}, "did you mean chance"),
@@ -103,6 +106,8 @@ def test_a_call_sees_new_values_and_gradients_change_nothing():
     assert model(batch).ravel().tolist() == [0.5] * 5
     with pytest.raises(ol.Error, match="does not fit"):
         model.scope["top.w"] = np.zeros((3, 1))
+    with pytest.raises(ol.Error, match="SelectedRows does not fit"):
+        model.scope["table"] = gradient
 
 
 def test_threads_share_a_model():

@@ -140,6 +140,9 @@ def test_ctrl_c_interrupts_training_and_the_model_lives_on(tmp_path):
         threading.Timer(0.4, os.kill, [os.getpid(), signal.SIGINT]).start()
         with pytest.raises(KeyboardInterrupt):
             model.fit(data, epochs, progress=False)
+    threading.Timer(0.2, os.kill, [os.getpid(), signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        next(iter(ol.Dataset(tmp_path / "silent", model)))
     os.close(writer)
     assert model.fit(ROWS).rows.used == 1000
 
@@ -171,3 +174,32 @@ def test_early_stopping_and_curves(tmp_path, capsys):
     assert model.evaluate(flipped) == history.epochs[0].eval
     assert "epoch 3" in capsys.readouterr().err
     assert list(tmp_path.rglob("*tfevents*"))
+
+
+def test_steps_and_fits_never_repeat_a_dropout():
+    mixed, fitted = (click_model(ol.optim.SGD(0), dropout=0.5) for _ in range(2))
+    losses = [mixed.step(ROWS), mixed.step(ROWS, fetch="loss"), *mixed.fit(ROWS, batch_size=1000).losses]
+    assert [*losses, mixed.step(ROWS)] == fitted.fit(ROWS, 4, batch_size=1000).losses.tolist()
+
+
+def test_a_hashed_table_starts_from_an_array_once():
+    with ol.Model(hashed_table=["table"]) as model:
+        rows = layers.embedding(ol.input("ids", dtype="int64"), 2, 1, name="table", init=[[5.0], [7.0]])
+    model.outputs = rows
+    model.minimize(rows.sum(), ol.optim.SGD(1))
+    assert model([0, 1]).tolist() == [[5], [7]]
+    for _ in range(2):
+        model.minimize(rows.sum(), ol.optim.SGD(1))
+        model.fit({"ids": [1]})
+    assert model([0, 1]).tolist() == [[5], [5]]
+    with pytest.raises(ol.Error, match="is a hashed table"):
+        model.scope["table"] = [[0], [0]]
+
+
+def test_paths_may_start_at_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    model = click_model()
+    model.save("~/job")
+    model.export("~/export")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["export", "job"]

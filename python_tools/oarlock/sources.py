@@ -11,10 +11,12 @@ from numpy.typing import ArrayLike
 from . import _core, ops
 from . import init as initialisers
 from ._core import Error
+from .arguments import dtype_name
 from .init import Init
-from .program import Var, current, dtype_name
+from .program import current
 from .slots import Slot
 from .values import as_array, to_native
+from .var import Var
 
 
 def input(
@@ -58,7 +60,6 @@ def input(
     program._slots |= rules
     program.input_names.append(name)
     program._added.add(name)
-
     return var
 
 
@@ -99,18 +100,19 @@ def parameter(
 
 
 def constant(value: ArrayLike, dtype: Any = None) -> Var:
-    """A number, as shape [1], or a small array. Python's floats become float32."""
+    """A number, as shape [1], or a small array. Floats become float32, unless `dtype` says otherwise."""
     array = np.atleast_1d(as_array(value))
+    if array.dtype.kind not in "biuf":
+        raise TypeError(f"a constant holds numbers of at most 64 bits, not {value!r}")
+    array = array.view(np.int64) if array.dtype == np.uint64 else array
     if dtype is None:
-        dtype = "float32" if array.dtype.kind == "f" and not hasattr(value, "dtype") else array.dtype
+        dtype = "float32" if array.dtype.kind == "f" else array.dtype
     dtype = dtype_name(dtype)
     if array.size == 1:
         return initialisers.fill(array.shape, dtype, array.item())
-    held = "fp32" if "float" in dtype else "int64"
-    values = ops.call(
-        "assign_value",
-        shape=array.shape,
-        dtype="float32" if held == "fp32" else held,
-        **{f"{held}_values": array.ravel().tolist()},
-    )
-    return values.astype(dtype)
+    if dtype == "float64" and array.size > 0:  # a list of attributes holds only float32
+        parts = [initialisers.fill([1], dtype, item) for item in array.astype(dtype).ravel().tolist()]
+        return ops.call("concat", parts, axis=0).reshape(array.shape)
+    held, stored = ("fp32", "float32") if "float" in dtype else ("int64", "int64")
+    values = {f"{held}_values": array.astype(stored).ravel().tolist()}
+    return ops.call("assign_value", shape=array.shape, dtype=stored, **values).astype(dtype)
