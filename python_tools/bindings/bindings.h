@@ -1,6 +1,7 @@
 // What the parts of the native module share. python_tools/oarlock/_core.pyi lists what it offers.
 #pragma once
 
+#include <cxxabi.h>
 #include <nanobind/nanobind.h>
 #include <nanobind/stl/filesystem.h>
 #include <nanobind/stl/map.h>
@@ -8,6 +9,7 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <shared_mutex>
@@ -18,7 +20,33 @@
 namespace oarlock::python {
 
 namespace nb = nanobind;
-using WithoutGil = nb::call_guard<nb::gil_scoped_release>;
+
+// Returns call(), which runs Python code or waits for the GIL. Once Python is exiting, it ends a
+// daemon thread there by unwinding its stack, and destructors would then run without the GIL. Such
+// a thread sleeps instead.
+template <class Call>
+auto InPython(const Call& call) {
+  try {
+    return call();
+  } catch (abi::__forced_unwind&) {
+    while (true) pause();
+  }
+}
+
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ~ReleasedGil() {
+    InPython([&] { PyEval_RestoreThread(state_); });
+  }
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+ private:
+  PyThreadState* state_ = PyEval_SaveThread();
+};
+
+using WithoutGil = nb::call_guard<ReleasedGil>;
 
 // A scope that Python's threads share. No one waits for its locks while holding the GIL.
 struct Store {

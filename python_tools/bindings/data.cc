@@ -52,7 +52,7 @@ void BindTables(nb::module_& m) {
                   [](const nb::capsule& capsule) {
                     void* stream = PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream");
                     if (stream == nullptr) throw nb::python_error();
-                    const nb::gil_scoped_release release;
+                    const ReleasedGil release;
                     return Table{ReadArrowStream(*static_cast<ArrowArrayStream*>(stream))};
                   })
       .def_static(
@@ -169,7 +169,7 @@ std::shared_ptr<Dataset> Open(const FeedDesc& desc, const Names& files, DataOpti
       int64_t rows = desc.header ? 1 : 0;
       for (const nb::handle table : parts) {
         const auto& batches = nb::cast<const Table&>(table).batches;
-        const nb::gil_scoped_release release;
+        const ReleasedGil release;
         const ThreadBudget budget(threads > 0 ? threads : AllowedCores());
         AddArrowRows(spec, file, rows, batches, *given);
         for (const ArrowBatch& batch : batches) rows += batch.rows;

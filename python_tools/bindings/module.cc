@@ -36,7 +36,7 @@ class StopOnSignal {
     struct sigaction now{};
     sigaction(SIGINT, nullptr, &now);
     outermost_ = now.sa_sigaction != &StopReaders && now.sa_handler != SIG_DFL &&
-                 now.sa_handler != SIG_IGN && CtrlCRaisesHere();
+                 now.sa_handler != SIG_IGN && InPython(&CtrlCRaisesHere);
     if (!outermost_) return;
     handler_before = now;
     now.sa_sigaction = &StopReaders;
@@ -60,7 +60,7 @@ class StopOnSignal {
 void Interruptibly(FunctionRef<void()> work) {
   try {
     const StopOnSignal stop;
-    const nb::gil_scoped_release release;
+    const ReleasedGil release;
     work();
   } catch (const Error&) {
     if (PyErr_CheckSignals() == 0) throw;

@@ -30,7 +30,8 @@ Attribute ToAttribute(nb::handle value) {
   if (nb::isinstance<nb::bool_>(value)) return nb::cast<bool>(value);
   if (nb::isinstance<nb::str>(value)) return nb::cast<std::string>(value);
   if (nb::isinstance<nb::float_>(value)) return static_cast<float>(nb::cast<double>(value));
-  const auto number = nb::cast<int64_t>(value);
+  int64_t number = 0;
+  if (!nb::try_cast(value, number)) Fail("it cannot be ", nb::repr(value).c_str());
   return std::in_range<int>(number) ? Attribute(static_cast<int>(number)) : Attribute(number);
 }
 
@@ -200,8 +201,9 @@ Attributes ToAttributes(const nb::dict& attrs) {
   Attributes converted;
   for (const auto& [key, value] : attrs) {
     const auto name = nb::cast<std::string>(key);
-    converted[name] =
-        name == "sub_block" ? Attribute::BlockIndex(nb::cast<int>(value)) : ToAttribute(value);
+    converted[name] = Within("attribute " + name, [&] { return ToAttribute(value); });
+    if (name == "sub_block") converted[name] = Attribute::BlockIndex(nb::cast<int>(value));
+    if (name == "fp64_values") converted[name] = nb::cast<std::vector<double>>(value);
   }
   return converted;
 }

@@ -18,7 +18,7 @@ void BindRegression(nb::module_& m) {
   m.def("record", [](const Path& model, const nb::dict& feeds, const Names& fetch,
                      const RunOptions& options, const Path& folder) {
     const NamedVariables borrowed = BorrowAll(feeds);
-    const nb::gil_scoped_release release;
+    const ReleasedGil release;
     RecordCase(Model::Load(model), borrowed, fetch, options, folder);
   });
   m.def("verify", [](const Path& folder, const RunOptions& options, double rtol, double atol) {

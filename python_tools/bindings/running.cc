@@ -44,7 +44,8 @@ class Runner {
         std::optional<Variable> feed;
         if (std::ranges::count(converted_, name) == 0)
           feed = BorrowAsItIs(value, declared->type, kept);
-        if (!feed) feed = Borrow(kept.emplace_back(convert_(name, value)));
+        if (!feed)
+          feed = Borrow(kept.emplace_back(InPython([&] { return convert_(name, value); })));
         Require(feeds.emplace(name, *std::move(feed)).second, "it is given twice");
       } catch (const Error& error) {
         Fail("feed ", Quoted(name), ": ", error.what());
@@ -63,7 +64,7 @@ class Runner {
 
  private:
   NamedVariables Run(const NamedVariables& feeds, std::optional<uint64_t> step) {
-    const nb::gil_scoped_release release;
+    const ReleasedGil release;
     if (pool_.purpose() <= Purpose::kEvaluate) {
       const std::shared_lock reading(store_->values);
       return pool_.Run(feeds, store_->version, step);
@@ -100,7 +101,7 @@ void BindStore(nb::module_& m) {
       .def("get",
            [](Store& store, const std::string& name) {
              const auto copy = [&] {
-               const nb::gil_scoped_release release;
+               const ReleasedGil release;
                const std::shared_lock reading(store.values);
                return store.scope.Get(name).CopyTo({});
              };
@@ -109,7 +110,7 @@ void BindStore(nb::module_& m) {
       .def("set",
            [](Store& store, const std::string& name, nb::handle value) {
              const Variable borrowed = Borrow(value);
-             const nb::gil_scoped_release release;
+             const ReleasedGil release;
              const auto writing = store.Write();
              store.scope.Local(name) = borrowed.CopyTo({});
            })

@@ -55,9 +55,11 @@ class Callbacks {
       lock_ = store_.Write();
       store_.scope.Local(kReaderName) = reader;
     };
-    const nb::gil_scoped_acquire gil;
+    const absl::Cleanup release_gil = [state = InPython(&PyGILState_Ensure)] {
+      PyGILState_Release(state);
+    };
     try {
-      stop_ |= call().is(Py_True);
+      stop_ |= InPython(call).is(Py_True);
     } catch (const nb::python_error& error) {
       if (!error.matches(PyExc_KeyboardInterrupt)) throw;
       ctrl_c_ = std::current_exception();  // raised once a checkpoint is written

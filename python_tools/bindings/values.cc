@@ -57,9 +57,15 @@ nb::object ToArray(const Tensor& tensor) {
 
 nb::object Class(const char* name) { return nb::module_::import_("oarlock.values").attr(name); }
 
+template <class... Parts>
+nb::object New(const char* name, const Parts&... parts) {
+  const nb::object type = Class(name);
+  return InPython([&] { return type(parts...); });
+}
+
 nb::object TensorToPython(const Tensor& tensor) {
   if (!tensor.has_value()) return nb::none();
-  return tensor.lod().empty() ? ToArray(tensor) : Class("Tensor")(ToArray(tensor), tensor.lod());
+  return tensor.lod().empty() ? ToArray(tensor) : New("Tensor", ToArray(tensor), tensor.lod());
 }
 
 using Integers = std::vector<int64_t>;
@@ -118,7 +124,7 @@ Variable Borrow(nb::handle value) {
 nb::object ToPython(const Variable& variable) {
   if (variable.Is<SelectedRows>()) {
     const auto& sparse = variable.Get<SelectedRows>();
-    return Class("SelectedRows")(ToArray(sparse.rows), ToArray(sparse.values), sparse.height);
+    return New("SelectedRows", ToArray(sparse.rows), ToArray(sparse.values), sparse.height);
   }
   if (!variable.Is<TensorArray>()) return TensorToPython(variable.Get<Tensor>());
   nb::list elements;

@@ -88,8 +88,9 @@ def diff(
     """
     if not isinstance(against, str):
         against = ",".join(
-            f"{key}={str(value).lower() if isinstance(value, bool) else value}"
+            f"{key}={str(item).lower() if isinstance(item, bool) else item}"
             for key, value in against.items()
+            for item in (value if isinstance(value, list | tuple) else [value])
         )
     with _on_disk(model, feed, fetch) as run:
         found = _core.diff(*run, against, rtol, atol)

@@ -31,13 +31,6 @@ class _Slot(NamedTuple):
     in_place_of: str
 
 
-def _int64(value: Any) -> int:
-    whole: int = operator.index(value)
-    if not -(2**63) <= whole < 2**63:
-        raise ValueError
-    return whole
-
-
 class _Attr(NamedTuple):
     name: str
     doc: str
@@ -50,7 +43,7 @@ class _Attr(NamedTuple):
         if self.name.endswith("dtype") and not isinstance(value, int):
             return _core.dtype_code(dtype_name(value))
         converters: dict[str, Callable[[Any], Any]] = {
-            "int": _int64,
+            "int": operator.index,
             "float": float,
             "bool": bool,
             "str": str,

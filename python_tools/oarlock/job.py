@@ -16,7 +16,7 @@ from .layout import descriptor_for
 from .optim import Optimizer, training_program
 from .program import Program
 from .runtime import Fetch, Options, Scope, fetched_names, runner
-from .var import Var, name_of
+from .var import Var
 
 
 class Job:
@@ -24,8 +24,8 @@ class Job:
         self.options = options
         self.program = Program()
         self.scope = Scope()
-        self.outputs: list[Var | str] = []
-        self.loss: Var | str | None = None
+        self.outputs: list[Var] = []
+        self.loss: Var | None = None
         self.optimizers: Sequence[Optimizer] = ()
         self.epochs_done = self.steps_done = 0  # where shuffles and random ops go on
         self._preset: set[str] = set()  # the variables that have had their first value from an array
@@ -52,7 +52,7 @@ class Job:
         self.loss, self.optimizers, self.training = loss, optimizers, training
 
     def loss_name(self) -> str:
-        return "" if self.loss is None else name_of(self.loss)
+        return "" if self.loss is None else self.loss.name
 
     def training_program(self) -> Program:
         self.refresh()

@@ -20,7 +20,7 @@ from .job import Job, is_single
 from .optim import Optimizer
 from .program import Program
 from .runtime import Fetch, Options, Scope, fetched_names, split_feeds
-from .var import Var, name_of
+from .var import Var
 
 
 class Model:
@@ -56,7 +56,7 @@ class Model:
     @property
     def outputs(self) -> list[Var]:
         """What is computed unless `fetch` says otherwise."""
-        return [self.program[name_of(var)] for var in self._job.outputs]
+        return list(self._job.outputs)
 
     @outputs.setter
     def outputs(self, outputs: Fetch) -> None:

@@ -10,6 +10,8 @@ from . import _core
 from ._core import Error
 from .arguments import dtype_name
 
+_MOST_LEVELS = 1000  # as in a program's file
+
 
 @dataclasses.dataclass(frozen=True)
 class Slot:
@@ -34,8 +36,10 @@ class Slot:
             -1 if size is None else int(size)
             for size in (self.shape if isinstance(self.shape, Sequence) else [self.shape])
         ]
-        if any(size < 1 and size != -1 for size in sizes):
+        if any(not (0 < size < 2**31 or size == -1) for size in sizes):
             raise Error(f'input "{self.name}" cannot have the shape {sizes}')
+        if not 0 <= self.ragged <= _MOST_LEVELS:
+            raise Error(f'input "{self.name}" can be ragged 0 to {_MOST_LEVELS} deep, not {self.ragged}')
         shape = sizes if sizes[:1] == [-1] else [-1, *sizes]
         return _core.VarDesc(dtype_name(self.dtype), shape, int(self.ragged), False, False)
 

@@ -110,9 +110,6 @@ def constant(value: ArrayLike, dtype: Any = None) -> Var:
     dtype = dtype_name(dtype)
     if array.size == 1:
         return initialisers.fill(array.shape, dtype, array.item())
-    if dtype == "float64" and array.size > 0:  # a list of attributes holds only float32
-        parts = [initialisers.fill([1], dtype, item) for item in array.astype(dtype).ravel().tolist()]
-        return ops.call("concat", parts, axis=0).reshape(array.shape)
-    held, stored = ("fp32", "float32") if "float" in dtype else ("int64", "int64")
-    values = {f"{held}_values": array.astype(stored).ravel().tolist()}
+    stored = "float64" if dtype == "float64" else "float32" if "float" in dtype else "int64"
+    values = {stored.replace("float", "fp") + "_values": array.astype(stored).ravel().tolist()}
     return ops.call("assign_value", shape=array.shape, dtype=stored, **values).astype(dtype)

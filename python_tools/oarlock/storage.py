@@ -11,7 +11,6 @@ from ._core import Error
 from .data import Dataset
 from .job import Job
 from .program import Program
-from .var import name_of
 
 
 def _descriptor(job: Job, data: Dataset | None) -> _core.FeedDesc | None:
@@ -25,7 +24,7 @@ def _descriptor(job: Job, data: Dataset | None) -> _core.FeedDesc | None:
 
 def save(job: Job, folder: Path, data: Dataset | None, params: bool) -> None:
     main, test, desc = job.main_program(), job.test_program(), _descriptor(job, data)
-    test.mark_outputs([name_of(var) for var in job.outputs])
+    test.mark_outputs([var.name for var in job.outputs])
     folder.mkdir(parents=True, exist_ok=True)
     if params:
         job.prepare().save(folder / "params")
@@ -65,17 +64,17 @@ def _load_job(job: Job, folder: Path, params: Path | None) -> None:
     program._as_saved = training._as_saved = False
     program._startup, training._startup = startup.copy(), startup
     program._startup._forget(set(training._native.names(0)) - set(program._native.names(0)))
-    job.loss = training._native.loss() or None
-    job.training = training if job.loss else None
+    if loss := training._native.loss():
+        job.loss, job.training = program[loss], training
     if (folder / "test_program").exists():
         job.test = Program.load(folder / "test_program")
-        job.outputs = [name for name in job.test._native.outputs() if name in program]
+        job.outputs = [program[name] for name in job.test._native.outputs() if name in program]
         job.test.ops = [op for op in job.test.ops if op.type != "fetch"]
     layout.take_saved(program, folder)
     if params is None and (folder / "params").is_dir():
         params = folder / "params"
     if params is not None:
-        program._hashed = [file.stem for file in params.glob("*.hashed")]
+        program._hashed = [str(file.relative_to(params).with_suffix("")) for file in params.rglob("*.hashed")]
         if absent := set(load_params(job, params)) & set(program.parameters):
             warnings.warn(
                 f"{params} lacks {', '.join(sorted(absent))}, which keep their first values", stacklevel=4
@@ -88,5 +87,5 @@ def load(job: Job, path: Path, params: Path | None) -> None:
         _load_job(job, path, params)
     else:
         job.program = Program(job.scope._store.load_model(path, params))
-        job.outputs = list(job.program._native.outputs())
+        job.outputs = [job.program[name] for name in job.program._native.outputs()]
         layout.take_saved(job.program, path if path.is_dir() else path.parent)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import itertools
 import math
+import operator
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -74,7 +75,7 @@ class Tensor:
         return len(self._offsets[0]) - 1
 
     def __getitem__(self, index: int) -> Array | Tensor:
-        begin = range(len(self))[index]
+        begin = range(len(self))[operator.index(index)]
         end, levels = begin + 1, []
         for offsets in self._offsets:
             levels.append(offsets[begin : end + 1] - offsets[begin])

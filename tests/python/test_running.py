@@ -1,4 +1,6 @@
 import pickle
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -134,6 +136,20 @@ def test_python_runs_while_a_call_does():
     assert 0 < turns[0] < 9e6
 
 
+def test_python_exits_while_daemon_threads_use_a_model():
+    script = f"""
+import sys, threading, time
+sys.path[:0] = {sys.path!r}
+from clicks import click_model, click_rows
+model, rows = click_model(), click_rows()
+threading.Thread(target=lambda: [model(rows).size for _ in range(10**9)], daemon=True).start()
+threading.Thread(target=lambda: click_model().fit(rows, 10**9, progress=False), daemon=True).start()
+time.sleep(0.3)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stderr) == (0, "")
+
+
 def test_an_executor_runs_programs_as_they_are(tmp_path):
     with ol.Program() as program:
         count = ol.parameter("count", 1, np.array([5]), dtype="int64")
@@ -150,7 +166,8 @@ def test_regression_cases(tmp_path, oarlock):
     ol.record(model, batch, tmp_path / "cases/one")
     assert [case.name for case in ol.verify(tmp_path / "cases", device="sim")] == ["one"]
     oarlock("verify", "cases")
-    assert ol.diff(model, batch, {"device": "sim", "passes": False}) is None
+    assert ol.diff(model, batch, {"device": "sim", "disable_fusion": ["dense", "tables"]}) is None
+    assert ol.diff(model, batch, {"passes": False}) is None
     with ol.Model() as noisy:
         x = ol.input("x", 2)
         noisy.outputs = ol.ops.relu(x) + ol.ops.uniform_random(shape=[2])

@@ -203,3 +203,15 @@ def test_paths_may_start_at_home(tmp_path, monkeypatch):
     model.save("~/job")
     model.export("~/export")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["export", "job"]
+
+
+def test_names_last_through_saving_and_renaming(tmp_path):
+    with ol.Model() as model:
+        rows = layers.embedding(ol.input("ids", dtype="int64"), None, 2, name="tables/a.b")
+    model.outputs = rows
+    model.minimize(rows.sum(), ol.optim.SGD(1))
+    model.step([3])
+    model.save(tmp_path)
+    loaded = ol.load(tmp_path)
+    loaded.outputs[0].named("other")
+    assert loaded([3]).tolist() == model([3]).tolist() != [[0, 0]]
