@@ -3,6 +3,8 @@
 #include <absl/strings/str_format.h>
 #include <absl/strings/str_replace.h>
 
+#include "framework/base/causes.h"
+
 namespace oarlock {
 namespace {
 
@@ -35,12 +37,18 @@ std::string Describe(const Plan& plan, Slot slot) {
   return Cat(Quoted(plan.Name(slot)), ' ', prototype);
 }
 
-// In a quoted label, backslashes start escapes and ampersands start entities.
-std::string DotText(std::string_view text) {
-  return Cat(
-      '"',
-      absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}, {"\n", "\\n"}}),
-      '"');
+// In a quoted label, backslashes start escapes and ampersands start entities. Graphviz refuses a
+// very long one.
+std::string DotLabel(const Names& lines) {
+  constexpr size_t kLongestLine = 500;
+  Names escaped;
+  for (const std::string& line : lines) {
+    const std::string shown =
+        line.size() > kLongestLine ? line.substr(0, kLongestLine) + "..." : line;
+    escaped.push_back(
+        absl::StrReplaceAll(Printable(shown), {{"\\", "\\\\"}, {"\"", "\\\""}, {"&", "&amp;"}}));
+  }
+  return Cat('"', Join(escaped, "\\n"), '"');
 }
 
 }  // namespace
@@ -78,17 +86,16 @@ std::string ExplainAsDot(const Plan& plan) {
   int number = 0;
   for (const auto& [owner, step, depth, constant] : ListSteps(plan)) {
     const std::string node = Cat("step", number++);
-    text += Cat("  ", node, " [label=", DotText(Cat(Heading(*step), '\n', step->KernelName())),
-                ", tooltip=", DotText(Join(step->refusals, "\n")),
-                depth > 0 ? ", style=rounded" : "", "];\n");
+    text += Cat("  ", node, " [label=", DotLabel({Heading(*step), step->KernelName()}),
+                ", tooltip=", DotLabel(step->refusals), depth > 0 ? ", style=rounded" : "", "];\n");
     for (const Use& use : step->op->inputs()) {
       std::string& writer = writers[{owner, use.slot->index}];
       if (writer.empty()) {
         writer = Cat("value", writers.size());
-        text += Cat("  ", writer, " [shape=ellipse, label=", DotText(use.variable), "];\n");
+        text += Cat("  ", writer, " [shape=ellipse, label=", DotLabel({use.variable}), "];\n");
       }
-      text +=
-          Cat("  ", writer, " -> ", node, " [label=", DotText(Describe(*owner, *use.slot)), "];\n");
+      text += Cat("  ", writer, " -> ", node, " [label=", DotLabel({Describe(*owner, *use.slot)}),
+                  "];\n");
     }
     for (const Use& use : step->op->outputs()) writers[{owner, use.slot->index}] = node;
   }

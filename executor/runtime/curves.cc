@@ -84,6 +84,9 @@ void Curves::AddEvent(int64_t step, int field, const std::string& content) {
   WriteChecked(file_, bytes);
 }
 
-void Curves::Flush() { Require(std::fflush(file_.handle()) == 0, "cannot write ", path_.string()); }
+void Curves::Flush() {
+  if (std::fflush(file_.handle()) != 0)
+    Fail("cannot write ", path_.string(), ": ", std::generic_category().message(errno));
+}
 
 }  // namespace oarlock

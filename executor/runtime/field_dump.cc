@@ -1,6 +1,6 @@
 #include "executor/runtime/field_dump.h"
 
-#include <absl/strings/escaping.h>
+#include <absl/strings/str_replace.h>
 
 namespace oarlock {
 namespace {
@@ -14,8 +14,8 @@ std::string CellOf(const Tensor& values) {
 }  // namespace
 
 std::string AsCell(const std::string& text) {
-  if (text.find_first_of("\t\r\n") == std::string::npos) return text;
-  return Cat('"', absl::Utf8SafeCEscape(text), '"');
+  if (!text.starts_with('"') && text.find_first_of("\t\r\n") == std::string::npos) return text;
+  return Cat('"', absl::StrReplaceAll(text, {{"\"", "\"\""}, {"\r", "\\r"}, {"\n", "\\n"}}), '"');
 }
 
 void WriteRows(File& file, const Names& names, const NamedVariables& values, int64_t rows,

@@ -15,7 +15,8 @@ void WriteRows(File& file, const Names& names, const NamedVariables& values, int
 void DumpFields(File& file, const FeedDesc& desc, const Batch& batch, const Names& names,
                 const NamedVariables& values);
 
-// Text as it is, or quoted if it holds a tab or a line break.
+// Text as it is, unless it begins with a quote or holds a tab or a line break. Then it is quoted as
+// in CSV, with line breaks as \r and \n so that a row stays one line.
 std::string AsCell(const std::string& text);
 
 }  // namespace oarlock

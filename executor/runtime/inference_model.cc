@@ -114,9 +114,10 @@ class Pruner {
 Program PruneForInference(const Program& program, const Names& feeds, const Names& fetches) {
   Require(!fetches.empty(), "the program has no fetch ops, so its outputs must be named");
   for (const Names& names : {feeds, fetches}) {
+    NameSet seen;
     for (const std::string& name : names) {
       Require(program.FindVar(0, name) != nullptr, "the program has no variable ", Quoted(name));
-      Require(std::ranges::count(names, name) == 1, Quoted(name), " is named twice");
+      Require(seen.insert(name).second, Quoted(name), " is named twice");
     }
   }
   Pruner pruner(program, feeds);

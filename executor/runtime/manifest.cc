@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "framework/base/causes.h"
 #include "framework/program/model_files.h"
 #include "operators/sparse/table_file.h"
 
@@ -17,6 +18,7 @@ std::string Checksum(std::string_view bytes) {
 
 // A table ends with a checksum of its own, which is checked when it is mapped.
 std::string FileChecksum(const Path& path) {
+  Require(!std::filesystem::is_other(path), path.string(), " is not a regular file");
   const Pages file(path);
   const std::string_view bytes(file.data(), file.size());
   const bool is_table = path.extension() == kTableExtension && bytes.size() > sizeof(uint64_t);
@@ -30,13 +32,18 @@ std::string Manifest::name() const { return Cat("oarlock_", kind_, ".json"); }
 void Manifest::Write(const Path& folder, const std::set<std::string>& files,
                      const Settings& settings) const {
   nlohmann::json manifest = {{"version", version_}, {"settings", settings}};
-  for (const std::string& file : files) manifest["files"][file] = FileChecksum(folder / file);
+  for (const std::string& file : files) {
+    Require(Printable(file) == file, "the variable ", Quoted(file),
+            " needs a name in printable UTF-8");
+    manifest["files"][file] = FileChecksum(folder / file);
+  }
   manifest["checksum"] = Checksum(manifest.dump());
   WriteFileAtomically(folder / name(), [&](File& file) { file.Write(manifest.dump(1) + '\n'); });
 }
 
 Manifest::Settings Manifest::Read(const Path& folder) const {
   const Path path = folder / name();
+  Require(!std::filesystem::is_other(path), path.string(), " is not a regular file");
   try {
     auto manifest = nlohmann::json::parse(ReadFile(path), [&](int depth, auto, auto&) {
       Require(depth <= 2, path.string(), " is damaged: it is nested too deeply");
@@ -53,7 +60,8 @@ Manifest::Settings Manifest::Read(const Path& folder) const {
     }
     return manifest.at("settings").get<Settings>();
   } catch (const nlohmann::json::exception& error) {
-    Fail(path.string(), " is damaged: ", error.what());
+    const std::string_view what = error.what();  // it opens with the exception's id, in brackets
+    Fail(path.string(), " is damaged: ", Printable(what.substr(what.find("] ") + 2, 300)));
   }
 }
 

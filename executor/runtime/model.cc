@@ -29,10 +29,10 @@ Model Model::Load(const Path& path, const Path& params) {
 void Model::LoadInto(Scope& scope, const Names& needed) const {
   if (needed.empty()) return;
   Names absent = LoadParameters(program, params, scope, /*maps=*/IsExport(params));
-  const auto wanted = [&](const std::string& name) { return std::ranges::count(needed, name) > 0; };
-  std::erase_if(absent, std::not_fn(wanted));
+  const std::set<std::string> wanted(needed.begin(), needed.end());
+  std::erase_if(absent, [&](const std::string& name) { return !wanted.contains(name); });
   for (const std::string& name : PulledTables(program)) {
-    if (!wanted(TableVariable(name))) continue;
+    if (!wanted.contains(TableVariable(name))) continue;
     if (HoldsTable(params, name)) {
       scope.Local(TableVariable(name)).Become<ResourceHandle>() =
           TableFile(TableFileIn(params, name)).Mapped(name);

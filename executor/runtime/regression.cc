@@ -8,10 +8,10 @@
 
 #include <algorithm>
 #include <chrono>
-#include <nlohmann/json.hpp>
 
 #include "executor/runtime/hashed_program.h"
 #include "executor/runtime/manifest.h"
+#include "framework/base/causes.h"
 #include "framework/program/model_files.h"
 #include "operators/sparse/table_file.h"
 
@@ -67,20 +67,18 @@ Names Replay(const Path& folder, RunOptions options, const Tolerance& tolerance)
 // A folder that has lost its manifest is still a case, so that it fails and is not skipped.
 bool IsCase(const Path& folder) { return kCase.IsIn(folder) || fs::exists(folder / kExpected); }
 
-// XML holds only UTF-8, and no control characters but line breaks and tabs.
+// XML holds only UTF-8, without control characters, U+FFFE and U+FFFF.
 std::string AsXml(const std::string& text) {
-  using Json = nlohmann::json;
-  auto valid = Json::parse(Json(text).dump(-1, ' ', false, Json::error_handler_t::replace))
-                   .get<std::string>();
-  std::ranges::replace_if(
-      valid, [](unsigned char c) { return c < ' ' && c != '\n' && c != '\t'; }, '?');
-  return absl::StrReplaceAll(valid, {{"&", "&amp;"},
-                                     {"<", "&lt;"},
-                                     {">", "&gt;"},
-                                     {"\"", "&quot;"},
-                                     {"\n", "&#10;"},
-                                     {"\xef\xbf\xbe", "?"},
-                                     {"\xef\xbf\xbf", "?"}});
+  Names lines = absl::StrSplit(text, '\n');
+  for (std::string& line : lines) {
+    line = absl::StrReplaceAll(Printable(line), {{"&", "&amp;"},
+                                                 {"<", "&lt;"},
+                                                 {">", "&gt;"},
+                                                 {"\"", "&quot;"},
+                                                 {"\xef\xbf\xbe", "?"},
+                                                 {"\xef\xbf\xbf", "?"}});
+  }
+  return Join(lines, "&#10;");
 }
 
 void Change(RunOptions& options, const std::string& key, const std::string& value) {
@@ -169,8 +167,9 @@ NamedVariables RecordCase(const Model& model, const NamedVariables& feeds, const
   MoreFiles more{files};
   more.names.insert(kCase.name());
   Program used;
+  const std::set<std::string> parameters(run.parameters.begin(), run.parameters.end());
   for (const auto& [name, var] : program.StoredVars()) {
-    if (std::ranges::count(run.parameters, name) == 0) continue;
+    if (!parameters.contains(name)) continue;
     used.blocks[0].vars[name] = *var;
     files.insert(name);
   }
@@ -208,8 +207,8 @@ std::vector<CaseResult> VerifyCases(const Path& folder, const RunOptions& option
     try {
       result.message = Join(Replay(path, options, tolerance), "\n");
       if (!result.message.empty()) result.status = CaseResult::kFailed;
-    } catch (const Error& error) {
-      result = {name, CaseResult::kError, error.what()};
+    } catch (const std::exception& error) {
+      result = {name, CaseResult::kError, CauseOf(error)};
     }
     result.seconds =
         std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();

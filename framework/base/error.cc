@@ -5,6 +5,8 @@
 #include <array>
 #include <charconv>
 
+#include "framework/base/causes.h"
+
 namespace oarlock {
 namespace {
 
@@ -21,7 +23,7 @@ std::string ToString(double value) { return Shortest(value); }
 
 std::string Quoted(std::string_view text) {
   constexpr size_t kEnd = 80;
-  if (text.size() <= 3 * kEnd) return Cat('"', absl::Utf8SafeCHexEscape(text), '"');
+  if (text.size() <= 3 * kEnd) return Cat('"', Printable(absl::Utf8SafeCHexEscape(text)), '"');
   return Quoted(Cat(text.substr(0, kEnd), "...", text.substr(text.size() - kEnd)));
 }
 

@@ -1,14 +1,18 @@
 #include "framework/base/files.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
+#include <absl/strings/str_replace.h>
 #include <fcntl.h>
 #include <glob.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cerrno>
 #include <system_error>
 
+#include "framework/base/causes.h"
 #include "framework/base/error.h"
 
 namespace oarlock {
@@ -24,13 +28,29 @@ Path Resolved(const Path& path) {
   return full.has_filename() ? full : full.parent_path();
 }
 
-Path Beside(const Path& target, const char* role) {
-  return target.parent_path() / Cat('.', target.filename().string(), '.', role, '-', getpid());
-}
-
 void Discard(const Path& path) {
   std::error_code ignored;
   fs::remove_all(path, ignored);
+}
+
+// A hidden name beside `target` that nothing has. A killed process may have had this one's id, as
+// is usual in containers, so what it left is removed.
+Path Beside(const Path& target, const char* role) {
+  constexpr size_t kKeptBytes = 200;  // a name may have 255
+  static std::atomic<int64_t> count = 0;
+  Path path = target.parent_path() / Cat('.', target.filename().string().substr(0, kKeptBytes), '.',
+                                         role, '-', getpid(), '-', count++);
+  Discard(path);
+  return path;
+}
+
+// Runs `write`, and has its errors name the user's `path` in place of the draft.
+void FillDraft(const Path& draft, const Path& path, FunctionRef<void()> write) try {
+  write();
+} catch (const std::exception& error) {
+  const std::string cause = CauseOf(error);
+  if (!absl::StrContains(cause, draft.string())) throw;
+  Fail(absl::StrReplaceAll(cause, {{draft.string(), path.string()}}));
 }
 
 void SyncFolder(const Path& folder) {
@@ -95,20 +115,23 @@ void File::Close(Sync sync) {
   if (fclose(handle_.release()) != 0) FailTo("write");
 }
 
-std::string ReadFile(const Path& path) {
+std::string ReadFile(const Path& path) try {
   constexpr size_t kLimit = size_t{1} << 31;
   constexpr size_t kStep = size_t{1} << 16;
   File file(path, "rb");
-  const bool too_large = fs::is_regular_file(path) && fs::file_size(path) >= kLimit;
+  const size_t size = fs::is_regular_file(path) ? fs::file_size(path) : 0;
   std::string bytes;
+  if (size < kLimit) bytes.reserve(size + kStep);
   for (size_t got = kStep; got == kStep;) {
-    Require(!too_large && bytes.size() < kLimit, path.string(),
+    Require(std::max(size, bytes.size()) < kLimit, path.string(),
             " is larger than the limit of 2 GiB");
     bytes.resize(bytes.size() + kStep);
     got = file.Read(bytes.data() + bytes.size() - kStep, kStep);
     bytes.resize(bytes.size() - kStep + got);
   }
   return bytes;
+} catch (const std::bad_alloc& error) {
+  Fail("cannot read ", path.string(), ": ", CauseOf(error));
 }
 
 std::string_view WithoutByteOrderMark(std::string_view text) {
@@ -119,6 +142,7 @@ std::string_view WithoutByteOrderMark(std::string_view text) {
 
 void RequireWritable(const Path& path) {
   if (IsStream(path)) return;
+  Require(!fs::is_directory(path), "cannot write ", path.string(), ": it is a folder");
   Require(access(Resolved(path).parent_path().c_str(), W_OK) == 0, "cannot write ", path.string(),
           ": ", LastError());
 }
@@ -134,7 +158,7 @@ void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write, Sync 
   const Path target = Resolved(path);
   const Path draft = Beside(target, "partial");
   const absl::Cleanup discard = [&] { Discard(draft); };
-  fill(draft);
+  FillDraft(draft, path, [&] { fill(draft); });
   Require(rename(draft.c_str(), target.c_str()) == 0, "cannot write ", path.string(), ": ",
           LastError());
   if (sync == Sync::kYes) SyncFolder(target.parent_path());
@@ -143,9 +167,11 @@ void WriteFileAtomically(const Path& path, FunctionRef<void(File&)> write, Sync 
 void WriteFolderAtomically(const Path& path, FunctionRef<void(const Path&)> write) {
   const Path target = Resolved(path);
   const Path draft = Beside(target, "partial");
-  fs::create_directories(draft);
   const absl::Cleanup discard = [&] { Discard(draft); };
-  write(draft);
+  FillDraft(draft, path, [&] {
+    fs::create_directories(draft);
+    write(draft);
+  });
   SyncFolder(draft);
   if (!fs::exists(target)) {
     fs::rename(draft, target);

@@ -2,6 +2,8 @@
 
 #include <xxhash.h>
 
+#include "framework/base/causes.h"
+
 namespace oarlock {
 namespace {
 
@@ -91,7 +93,7 @@ bool RulesApply(const RowBuilder& rows, const RecordChunk& chunk) {
 
 std::optional<FeedDesc> StoredFeedDesc(const std::string& file) {
   if (!std::filesystem::is_regular_file(file)) return std::nullopt;
-  return Within(file, [&]() -> std::optional<FeedDesc> {
+  return WhileReading(file, [&]() -> std::optional<FeedDesc> {
     const std::atomic<bool> cancelled = false;
     InputFile input(file, "", false, cancelled);
     if (!input.StartsWith(kDatasetMagic)) return std::nullopt;
@@ -107,14 +109,16 @@ std::shared_ptr<const DatasetLayout> ReadDatasetHeader(InputFile& file, const Fe
           "the binary dataset was written with the uid_slot ", Quoted(stored.uid_slot));
   auto layout = std::make_shared<DatasetLayout>(kRowFields + stored.slots.size());
   for (size_t field = 0; field < kRowFields; ++field) layout->columns.push_back(field);
+  std::map<std::string_view, const FeedSlot*> by_name;
+  for (const FeedSlot& slot : stored.slots) by_name[slot.name] = &slot;
   for (const FeedSlot& slot : desc.slots) {
     if (!slot.used) continue;
-    const auto found = std::ranges::find(stored.slots, slot.name, &FeedSlot::name);
-    if (found == stored.slots.end()) Fail("the binary dataset has no slot ", Quoted(slot.name));
+    const FeedSlot* found = by_name[slot.name];
+    if (found == nullptr) Fail("the binary dataset has no slot ", Quoted(slot.name));
     if (found->is_float != slot.is_float ||
         (slot.words != WordRule() && slot.words != found->words))
       Fail("slot ", Quoted(slot.name), " was converted with another type or rule than it has now");
-    layout->columns.push_back(kRowFields + (found - stored.slots.begin()));
+    layout->columns.push_back(kRowFields + (found - stored.slots.data()));
   }
   return layout;
 }

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #include <algorithm>
 #include <system_error>
@@ -71,7 +72,11 @@ class ZstdDecoder final : public Decoder {
     ZSTD_inBuffer in{input.data(), input.size(), 0};
     ZSTD_outBuffer out{to, size, 0};
     const size_t status = ZSTD_decompressStream(stream_.get(), &out, &in);
-    Require(ZSTD_isError(status) == 0, "the zstd data is corrupt: ", ZSTD_getErrorName(status));
+    const ZSTD_ErrorCode fault = ZSTD_getErrorCode(status);
+    if (fault == ZSTD_error_memory_allocation) throw std::bad_alloc();
+    Require(fault != ZSTD_error_frameParameter_windowTooLarge,
+            "the zstd data needs a window above the limit of 128 MiB; pack it without --long");
+    Require(fault == ZSTD_error_no_error, "the zstd data is corrupt: ", ZSTD_getErrorName(status));
     at_boundary = status == 0;
     input.remove_prefix(in.pos);
     return out.pos;

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <mutex>
 
+#include "framework/base/causes.h"
 #include "framework/base/parallel.h"
 #include "framework/data/binary_dataset.h"
 
@@ -118,8 +119,8 @@ void ChunkStream::Parse(Worker& worker, ParsedPiece& result) const {
     if (worker.piece.layout) return OpenDatasetChunk(worker.piece, worker.rows, result);
     worker.parser->Parse(worker.piece, spec_->options.max_bad_rows, worker.rows, result);
     result.values_dropped = worker.rows.Seal(*result.chunk, spec_->desc.preset());
-  } catch (const Error& error) {
-    result.failure = {result.lines, error.what()};
+  } catch (const std::exception& error) {
+    result.failure = {result.lines, CauseOf(error)};
   }
 }
 

@@ -12,6 +12,15 @@ namespace {
 
 constexpr int64_t kCellsPerChunk = int64_t{1} << 16;
 
+// Enough to pay for a chunk's table of columns, unless the rows are very wide.
+int64_t RowsPerChunk(const FeedDesc& desc) {
+  constexpr int64_t kMostDenseValues = int64_t{1} << 22;
+  int64_t width = 1;
+  for (const FeedSlot& slot : desc.slots) width += std::max<int64_t>(slot.width(), 0);
+  return std::min(std::max<int64_t>(kCellsPerChunk / std::ssize(desc.slots), 64),
+                  std::max<int64_t>(kMostDenseValues / width, 1));
+}
+
 template <class Number>
 void AppendNumber(std::string& text, Number number) {
   char digits[32];
@@ -95,8 +104,7 @@ RowAccount ConvertDataset(const DataSpec& source, DataForm form, File& file) {
   // Merging by id needs the feed class, since that decides which slots a row fills.
   if (!desc.preset().instant && !source.options.merge_by_id) desc.name.clear();
   desc.rank_offset.clear();
-  desc.batch_size = desc.pv_batch_size =
-      std::max<int64_t>(kCellsPerChunk / std::ssize(desc.slots), 64);
+  desc.batch_size = desc.pv_batch_size = RowsPerChunk(desc);
   Dataset dataset(desc, source.files, source.options);
   std::optional<DatasetWriter> writer;
   if (form == DataForm::kBinary) writer.emplace(file, ConvertedDesc(source.desc, form));

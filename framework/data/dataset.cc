@@ -131,7 +131,7 @@ void Dataset::BeginReading() {
   if (std::exchange(was_read_, true)) RequireLastingFiles(spec_->files);
 }
 
-Dataset::Held Dataset::ReadAll(ChunkStream& stream) const {
+Dataset::Held Dataset::ReadAll(ChunkStream& stream) const try {
   Held held;
   while (SharedChunk chunk = stream.Next()) held.chunks.push_back(std::move(chunk));
   held.account = stream.account();
@@ -139,6 +139,8 @@ Dataset::Held Dataset::ReadAll(ChunkStream& stream) const {
   held.files = stream.files();
   if (spec_->options.merge_by_id) held.chunks = MergeRowsById(*spec_, held.chunks, held.account);
   return held;
+} catch (const std::bad_alloc&) {
+  Fail("out of memory for the rows; stream them, or hold fewer with --files_per_pass");
 }
 
 void Dataset::Preload(int64_t rejected_before) {

@@ -6,14 +6,15 @@
 #include <algorithm>
 #include <set>
 
+#include "framework/base/causes.h"
 #include "framework/base/message.h"
 #include "proto/data_feed.pb.h"
 
 namespace oarlock {
 namespace {
 
-constexpr int kLargestRank = 255;  // two hex digits of a log key
-constexpr int64_t kWidestSlot = int64_t{1} << 26;
+constexpr int kLargestRank = 255;                       // two hex digits of a log key
+constexpr int64_t kMostDenseValues = int64_t{1} << 24;  // of a row, over all its slots
 constexpr std::string_view kFormats[] = {"multislot", "slot:value", "value:slot", "table"};
 
 constexpr FeedPreset kInMemory{true, true, true, true};
@@ -53,8 +54,6 @@ FeedSlot Decode(const proto::Slot& from, const FeedDesc& desc) {
   }
   Require(desc.preset().instant || std::ranges::count(slot.shape, -1) <= 1, "its shape ",
           slot.shape, " has more than one -1");
-  Require(slot.width() <= kWidestSlot, "its shape ", slot.shape, " passes the limit of ",
-          kWidestSlot, " values a row");
   slot.one_hot = from.one_hot();
   Require(!slot.one_hot || (slot.dense && slot.width() > 1),
           "one_hot needs a dense slot whose shape gives a row several values");
@@ -75,6 +74,17 @@ void Encode(const FeedSlot& from, proto::Slot& to) {
   if (rule.log) to.set_log(true);
   if (rule.hash) to.set_hash(true);
   if (rule.hash_buckets > 0) to.set_hash_buckets(rule.hash_buckets);
+}
+
+void RequireNarrowRows(const FeedDesc& desc) {
+  int64_t room = kMostDenseValues;
+  for (const FeedSlot& slot : desc.slots) {
+    if (slot.width() > room) {
+      Fail("slot ", Quoted(slot.name), " of shape ", slot.shape, " takes a row past the limit of ",
+           kMostDenseValues, " dense values");
+    }
+    room -= std::max<int64_t>(slot.width(), 0);
+  }
 }
 
 void DecodeText(const proto::DataFeedDesc& from, FeedDesc& desc) {
@@ -159,13 +169,9 @@ std::vector<FeedSlot> FeedDesc::Outputs() const {
 
 void FeedDesc::UseSlots(const Names& names) {
   const bool all = names == Names{"all"};
-  for (FeedSlot& slot : slots) slot.used = all;
-  if (all) return;
-  for (const std::string& wanted : names) {
-    const auto slot = std::ranges::find(slots, wanted, &FeedSlot::name);
-    Require(slot != slots.end(), "the descriptor has no slot ", Quoted(wanted));
-    slot->used = true;
-  }
+  std::set<std::string> wanted(names.begin(), names.end());
+  for (FeedSlot& slot : slots) slot.used = all || wanted.erase(slot.name) > 0;
+  if (!all && !wanted.empty()) Fail("the descriptor has no slot ", Quoted(*wanted.begin()));
 }
 
 FeedDesc ParseFeedDesc(std::string_view bytes) {
@@ -194,6 +200,7 @@ FeedDesc ParseFeedDesc(std::string_view bytes) {
   Require(!desc.slots.empty() || !desc.graph_config.empty(), "the descriptor lists no slots");
   Require(desc.rank_offset.empty() || !names.contains(desc.rank_offset), "rank_offset ",
           Quoted(desc.rank_offset), " is also a slot");
+  RequireNarrowRows(desc);
   desc.uid_slot = from.multi_slot_desc().uid_slot();
   const auto user = std::ranges::find(desc.slots, desc.uid_slot, &FeedSlot::name);
   Require(desc.uid_slot.empty() || (user != desc.slots.end() && !user->is_float), "uid_slot ",
@@ -203,13 +210,15 @@ FeedDesc ParseFeedDesc(std::string_view bytes) {
 
 FeedDesc LoadFeedDesc(const Path& path) {
   const std::string bytes = ReadFile(path);
-  FeedDesc desc = Within(path.string(), [&] { return ParseFeedDesc(bytes); });
+  FeedDesc desc = WhileReading(path.string(), [&] { return ParseFeedDesc(bytes); });
   const Path beside = std::filesystem::absolute(path).parent_path() / desc.parser_library;
-  if (std::filesystem::is_regular_file(beside)) desc.parser_library = beside;
+  if (std::error_code absent; std::filesystem::is_regular_file(beside, absent))
+    desc.parser_library = beside;
   return desc;
 }
 
 std::string ToString(const FeedDesc& desc) {
+  RequireNarrowRows(desc);
   const FeedDesc plain;
   proto::DataFeedDesc to;
   if (!desc.name.empty()) to.set_name(desc.name);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "framework/base/causes.h"
 #include "framework/data/binary_dataset.h"
 #include "framework/data/row_parser.h"
 
@@ -13,6 +14,26 @@ size_t PieceBytes(const FeedDesc& desc) {
   return std::clamp<size_t>(desc.slots.size(), 96, 512) << 10;
 }
 
+// A short line can become a wide row: absent slots have cells too, and dense ones are filled in. A
+// piece has at most this many lines, so that its rows take a few dozen megabytes.
+size_t MostLines(const FeedDesc& desc) {
+  constexpr size_t kPieceCells = size_t{4} << 20;
+  size_t cells = 1;
+  for (const FeedSlot& slot : desc.slots) {
+    if (desc.format != TextFormat::kMultiSlot || !desc.parser_library.empty()) ++cells;
+    if (slot.one_hot || slot.words.missing) cells += std::max<int64_t>(slot.width(), 0);
+  }
+  return std::max<size_t>(kPieceCells / cells, 1);
+}
+
+// The length of the first `count` of these whole lines.
+size_t FirstLines(std::string_view lines, size_t count) {
+  if (lines.size() <= 2 * count) return lines.size();  // a row takes two bytes or more
+  std::string_view rest = lines;
+  for (; count > 0 && !rest.empty(); --count) TakeLine(rest);
+  return lines.size() - rest.size();
+}
+
 // The length of the whole lines. A CR at the very end may be half of a CRLF, so it does not count.
 size_t WholeLines(std::string_view text) {
   return text.substr(0, text.size() - (text.ends_with('\r') ? 1 : 0)).find_last_of("\r\n") + 1;
@@ -20,12 +41,20 @@ size_t WholeLines(std::string_view text) {
 
 }  // namespace
 
+std::string_view TakeLine(std::string_view& lines) {
+  const std::string_view line = FirstLine(lines);
+  lines.remove_prefix(line.size());
+  lines.remove_prefix(lines.starts_with("\r\n") ? 2 : 1);
+  return line;
+}
+
 PieceSource::PieceSource(const FeedDesc& desc, const Names& files, Cut cut, bool allow_exec)
     : desc_(desc),
       files_(files),
       cut_(cut),
       allow_exec_(allow_exec),
-      piece_bytes_(PieceBytes(desc)) {}
+      piece_bytes_(PieceBytes(desc)),
+      most_lines_(MostLines(desc)) {}
 
 void PieceSource::Open() {
   file_.emplace(files_[current_], desc_.pipe_command, allow_exec_, cancelled_);
@@ -53,7 +82,7 @@ PieceSource::Result PieceSource::NextLines(FilePiece& piece) {
   };
   char* text = reserve(size);
   std::ranges::copy(carry_, text);
-  size_t whole = 0;
+  size_t whole = WholeLines(carry_);
   bool ended = false;
   while (!ended && (whole == 0 || size < piece_bytes_)) {
     Require(size <= kMaxLineBytes, "a line is longer than the limit of ", kMaxLineBytes >> 20,
@@ -71,6 +100,7 @@ PieceSource::Result PieceSource::NextLines(FilePiece& piece) {
     if (whole < size) text[size++] = '\n';
     whole = size;
   }
+  whole = FirstLines({text, whole}, most_lines_);
   carry_.assign(text + whole, size - whole);
   if (whole == 0) return ended ? Result::kEnd : Result::kSilent;
   if (std::exchange(at_start_, false)) {
@@ -82,7 +112,7 @@ PieceSource::Result PieceSource::NextLines(FilePiece& piece) {
   if (desc_.header && header_.empty()) TakeHeader({text, whole});
   piece.header = header_;
   piece.bytes = {text, whole};
-  if (ended) file_.reset();
+  if (ended && carry_.empty()) file_.reset();
   return Result::kPiece;
 }
 
@@ -110,7 +140,7 @@ PieceSource::Result PieceSource::NextInFile(FilePiece& piece) {
 PieceSource::Result PieceSource::Next(FilePiece& piece) {
   while (file_ || current_ + 1 < std::ssize(files_)) {
     if (!file_) ++current_;
-    const Result result = Within(files_[current_], [&] {
+    const Result result = WhileReading(files_[current_], [&] {
       if (!file_) Open();
       return NextInFile(piece);
     });

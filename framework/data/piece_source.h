@@ -22,6 +22,9 @@ struct FilePiece {
   std::vector<char> storage;
 };
 
+// Takes the first of a piece's lines, and returns it without its line break.
+std::string_view TakeLine(std::string_view& lines);
+
 class PieceSource {
  public:
   enum class Cut : uint8_t { kLines, kInstantRecords, kWholeFiles };
@@ -46,6 +49,7 @@ class PieceSource {
   Cut cut_;
   bool allow_exec_;
   size_t piece_bytes_;
+  size_t most_lines_;
   std::atomic<bool> cancelled_ = false;
   int current_ = -1;
   std::optional<InputFile> file_;
@@ -53,7 +57,7 @@ class PieceSource {
   int64_t rows_ = 0;  // of a binary dataset, so far
   bool at_start_ = false;
   std::string header_;
-  std::string carry_;  // the start of a line that the last piece cut
+  std::string carry_;  // what was read beyond the last piece
 };
 
 }  // namespace oarlock

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "framework/base/causes.h"
 #include "framework/data/parser_abi.h"
 #include "framework/data/row_parser.h"
 
@@ -44,7 +45,7 @@ struct Sink : OarlockRows {
     try {
       if (!sink.fault) body(sink.rows, sink);
     } catch (const std::exception& error) {
-      sink.fault = error.what();
+      sink.fault = CauseOf(error);
     }
   }
 
@@ -137,9 +138,7 @@ class PluginParser final : public RowParser {
     }
     for (std::string_view text = piece.bytes; !text.empty() && !sink.over_budget();
          ++result.lines) {
-      sink.line = FirstLine(text);
-      text.remove_prefix(sink.line.size());
-      text.remove_prefix(text.starts_with("\r\n") ? 2 : 1);
+      sink.line = TakeLine(text);
       if (sink.line.find_first_not_of(" \t") == std::string::npos) continue;
       sink.ended = 0;
       if (!succeeded(plugin_.parse_line(state_, sink.line.c_str(), sink.line.size(), &sink)))

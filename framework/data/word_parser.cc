@@ -139,13 +139,15 @@ class TableParser final : public LineParser {
     Split(header);
     columns_ = cells_.size();
     while (columns_ > 0 && cells_[columns_ - 1].empty()) --columns_;
-    const auto column = [&](const std::string& name) -> size_t {
-      const auto count = std::ranges::count(cells_, name);
+    std::multimap<std::string_view, size_t> by_name;
+    for (size_t i = 0; i < cells_.size(); ++i) by_name.emplace(cells_[i], i);
+    const auto column = [&](const std::string& name) {
+      const size_t count = by_name.count(name);
       if (count != 1) {
         Fail("it has ", count == 0 ? "no column " : "several columns ", Quoted(name),
              "; with the delimiter ", Quoted({&desc_.delimiter, 1}), " it reads ", Quoted(header));
       }
-      return std::ranges::find(cells_, name) - cells_.begin();
+      return by_name.find(name)->second;
     };
     prefixes_.clear();
     uses_.clear();

@@ -44,7 +44,7 @@ void RefuseForeignFile(std::string_view start) {
   Require(!IsPickle(start),
           "this is a Python pickle, as .pdparams, .pdopt, .pdiparams.info and a __model__ of 2017 "
           "are. Load it in Paddle and write it out with paddle.jit.save or "
-          "paddle.static.save_inference_model; docs/models.md shows how to convert .pdparams");
+          "paddle.static.save_inference_model; docs/paddle.md shows how to convert .pdparams");
   Require(!start.starts_with("version https://git-lfs"),
           "this is a Git LFS pointer, not the file itself; run `git lfs pull`");
   Require(!start.starts_with("/annex/objects/"),

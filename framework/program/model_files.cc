@@ -3,8 +3,10 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <climits>
 #include <set>
 
+#include "framework/base/causes.h"
 #include "framework/program/foreign_files.h"
 #include "framework/program/save_model.h"
 #include "framework/tensor/stream.h"
@@ -88,8 +90,10 @@ Variable ReadChecked(StreamReader& reader, const std::string& name, const VarDes
 
 void LoadFile(const Path& path, const std::map<std::string, const VarDesc*>& vars, Scope& scope,
               bool maps) {
+  // Opening a named pipe, which an archive can hold, would wait for ever.
+  Require(!fs::is_other(path), path.string(), " is not a regular file");
   StreamReader reader(path, maps);
-  Within(path.string(), [&] {
+  WhileReading(path.string(), [&] {
     if (!vars.empty()) RequireParameterFile(path);
     for (const auto& [name, declared] : vars)
       scope.Local(name) = ReadChecked(reader, name, *declared);
@@ -100,7 +104,15 @@ void LoadFile(const Path& path, const std::map<std::string, const VarDesc*>& var
 
 // Fails if `folder` cannot be written, or holds any but these files.
 void RequireOnly(const std::set<std::string>& files, const Path& folder) {
-  for (const std::string& name : files) FileInside(folder, name);
+  const auto holds_folder = [&](const std::string& name) {
+    const auto next = files.lower_bound(name + '/');
+    return next != files.end() && next->starts_with(name + '/');
+  };
+  for (const std::string& name : files) {
+    FileInside(folder, name);
+    Require(!holds_folder(name), "cannot save to ", folder.string(), ": ", Quoted(name),
+            " would be both a file and a folder");
+  }
   Path existing = fs::weakly_canonical(fs::absolute(folder)).parent_path();
   while (!fs::exists(existing)) existing = existing.parent_path();
   Require(fs::is_directory(existing) && access(existing.c_str(), W_OK) == 0, "cannot save to ",
@@ -109,9 +121,7 @@ void RequireOnly(const std::set<std::string>& files, const Path& folder) {
   Require(fs::is_directory(folder), "cannot save to ", folder.string(), ": it is not a folder");
   for (const fs::directory_entry& entry : fs::recursive_directory_iterator(folder)) {
     const std::string name = entry.path().lexically_relative(folder);
-    const auto next = files.lower_bound(name + '/');
-    const bool ours = entry.is_directory() ? next != files.end() && next->starts_with(name + '/')
-                                           : files.contains(name);
+    const bool ours = entry.is_directory() ? holds_folder(name) : files.contains(name);
     Require(ours, "cannot save to ", folder.string(), ": it holds ", Quoted(name),
             ", which is not a variable of this program and would be lost");
   }
@@ -144,9 +154,11 @@ void WriteSeparately(const Program& program, Scope& scope, const Path& folder,
 
 Path FileInside(const Path& folder, const std::string& name) {
   const Path relative(name);
-  const bool inside = relative.is_relative() && relative.has_filename() &&
-                      name.find('\0') == std::string::npos &&
-                      std::ranges::none_of(relative, [](auto& p) { return p == ".." || p == "."; });
+  const bool inside =
+      relative.is_relative() && relative.has_filename() && name.find('\0') == std::string::npos &&
+      name.find("//") == std::string::npos && std::ranges::none_of(relative, [](const Path& part) {
+        return part == ".." || part == "." || part.native().size() > NAME_MAX;
+      });
   Require(inside, "variable ", Quoted(name), " cannot be a file name inside ", folder.string());
   return folder / relative;
 }

@@ -4,6 +4,8 @@
 #include <limits>
 #include <nlohmann/json.hpp>
 
+#include "framework/base/causes.h"
+
 namespace oarlock::pir {
 namespace {
 
@@ -183,7 +185,7 @@ auto At(const std::string& where, const Read& read) try {
   return Within(where, read);
 } catch (const Json::exception& error) {
   const std::string_view what = error.what();  // it opens with the exception's id, in brackets
-  Fail(where, ": ", what.substr(what.find("] ") + 2, 300));
+  Fail(where, ": ", Printable(what.substr(what.find("] ") + 2, 300)));
 }
 
 Block ReadRegion(const Json& region, int depth) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "framework/base/causes.h"
+
 namespace oarlock {
 namespace {
 
@@ -86,8 +88,8 @@ std::string ToString(const OpDesc& op) {
   for (const auto& [name, value] : op.attrs) {
     if (!name.starts_with("op_")) attrs.push_back(Cat(name, '=', value));
   }
-  return Cat(op.type, Describe(op.inputs), " -> ", Describe(op.outputs),
-             attrs.empty() ? "" : Cat(" {", Join(attrs), '}'));
+  return Printable(Cat(op.type, Describe(op.inputs), " -> ", Describe(op.outputs),
+                       attrs.empty() ? "" : Cat(" {", Join(attrs), '}')));
 }
 
 const VarDesc* Program::FindVar(int block, const std::string& name) const {

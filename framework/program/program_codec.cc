@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "framework/base/causes.h"
 #include "framework/base/message.h"
 #include "framework/program/foreign_files.h"
 #include "framework/program/pir_translator.h"
@@ -14,6 +15,10 @@ namespace oarlock {
 namespace {
 
 using AttrProto = proto::OpDesc::Attr;
+
+constexpr int kMostLoDLevels = 1000;
+// Links from a block to its parent or forward block, in a row. A name is looked up along them.
+constexpr int kMostLinks = 4 * kMaxBlockDepth;
 
 void AddScalar(const proto::Scalar& scalar, Attribute& to) {
   Require(scalar.type() != proto::Scalar::COMPLEX128, "complex numbers are not supported");
@@ -96,7 +101,8 @@ void Encode(const Attribute& from, AttrProto& to) {
 }
 
 TensorType Decode(const proto::VarType::TensorDesc& from, int lod_levels) {
-  Require(lod_levels <= 1000, "a LoD cannot have ", lod_levels, " levels");
+  Require(lod_levels <= kMostLoDLevels, "a LoD cannot have ", lod_levels, " levels; the limit is ",
+          kMostLoDLevels);
   TensorType to{DataTypeFromCode(from.data_type()), {}, std::max(lod_levels, 0)};
   for (int64_t size : from.dims()) to.dims.push_back(std::max(size, kUnknown));
   to.dims.numel();  // fails on overflow
@@ -200,13 +206,17 @@ void Encode(const OpDesc& from, proto::OpDesc& to) {
 void RequireTree(const Program& program) {
   const int count = static_cast<int>(program.blocks.size());
   std::vector<int> depth(count);
+  std::vector<int> links(count);
   std::vector<bool> owned(count);
   for (int index = 0; index < count; ++index) {
     const BlockDesc& block = program.blocks[index];
     Require(block.parent < index && block.forward < index, "block ", index,
             " must come after its parent and its forward block");
-    Require(depth[index] <= kMaxBlockDepth, "blocks nest deeper than the limit of ",
-            kMaxBlockDepth);
+    for (const int outer : {block.parent, block.forward}) {
+      if (outer >= 0) links[index] = std::max(links[index], links[outer] + 1);
+    }
+    Require(depth[index] <= kMaxBlockDepth && links[index] <= kMostLinks,
+            "blocks nest deeper than the limit of ", kMaxBlockDepth);
     for (const OpDesc& op : block.ops) {
       if (!op.attrs.contains("sub_block")) continue;
       const int sub = op.sub_block();
@@ -248,7 +258,7 @@ Program ParseProgram(std::string_view bytes) {
 
 Program LoadProgram(const Path& path) {
   const std::string bytes = ReadFile(path);
-  return Within(path.string(), [&] { return ParseProgram(bytes); });
+  return WhileReading(path.string(), [&] { return ParseProgram(bytes); });
 }
 
 std::string SerializeProgram(const Program& program, Encoding encoding) {

@@ -1,13 +1,19 @@
 #include "framework/tensor/npz.h"
 
 #include <absl/cleanup/cleanup.h>
+#include <absl/strings/match.h>
 #include <absl/strings/numbers.h>
 #include <absl/strings/str_split.h>
+#include <absl/strings/strip.h>
 #include <miniz/miniz.h>
 
 #include <algorithm>
 #include <cstring>
 #include <optional>
+#include <set>
+#include <system_error>
+
+#include "framework/base/causes.h"
 
 namespace oarlock {
 namespace {
@@ -99,7 +105,26 @@ std::string FormatArray(const Tensor& tensor) {
   return bytes;
 }
 
-const char* Problem(mz_zip_archive& zip) { return mz_zip_get_error_string(zip.m_last_error); }
+std::string Problem(const mz_zip_archive& zip) {
+  if (zip.m_last_error == MZ_ZIP_FILE_WRITE_FAILED || zip.m_last_error == MZ_ZIP_FILE_CLOSE_FAILED)
+    return std::generic_category().message(errno);
+  return mz_zip_get_error_string(zip.m_last_error);
+}
+
+// The name in an entry's statistics is cut short.
+std::string KeyOf(mz_zip_archive& zip, mz_uint entry) {
+  std::string name(mz_zip_reader_get_filename(&zip, entry, nullptr, 0), '\0');
+  mz_zip_reader_get_filename(&zip, entry, name.data(), name.size());
+  return std::string(absl::StripSuffix(name.c_str(), ".npy"));
+}
+
+// NumPy must give the key back as it is, and unpacking the archive must stay in one folder.
+void RequireKey(const std::string& key) {
+  Require(Printable(key) == key && !key.starts_with('/') && !absl::StrContains('/' + key, "/../"),
+          Quoted(key),
+          " cannot be a key of an .npz file, which must be printable UTF-8 and lead to no other "
+          "folder");
+}
 
 std::map<std::string, Tensor> ReadArrays(File& file) {
   mz_zip_archive zip{};
@@ -108,15 +133,17 @@ std::map<std::string, Tensor> ReadArrays(File& file) {
   }
   const absl::Cleanup close = [&] { mz_zip_reader_end(&zip); };
   std::map<std::string, Tensor> arrays;
+  uint64_t unclaimed = zip.m_archive_size;  // entries that share their bytes would multiply them
   for (mz_uint i = 0; i < mz_zip_reader_get_num_files(&zip); ++i) {
     mz_zip_archive_file_stat entry{};
     if (mz_zip_reader_file_stat(&zip, i, &entry) == 0) Fail("damaged archive: ", Problem(zip));
-    std::string key = entry.m_filename;
-    if (key.ends_with(".npy")) key.resize(key.size() - 4);
+    const std::string key = KeyOf(zip, i);
+    Require(!arrays.contains(key), "the archive holds ", Quoted(key), " twice");
     arrays[key] = Within(Quoted(key), [&] {
-      Require(entry.m_comp_size <= zip.m_archive_size &&
+      Require(entry.m_comp_size <= unclaimed &&
                   entry.m_uncomp_size / kMostExpansion <= entry.m_comp_size,
               "its declared size is more than the archive can hold");
+      unclaimed -= entry.m_comp_size;
       Buffer bytes;
       bytes.Reserve(entry.m_uncomp_size);
       if (mz_zip_reader_extract_to_mem(&zip, i, bytes.mutable_data(), bytes.capacity(), 0) == 0) {
@@ -154,7 +181,7 @@ Variable Assemble(const std::string& name, Tensor values, std::map<std::string, 
 
 NamedVariables ReadNpz(const Path& path) {
   File file(path, "rb");
-  return Within(path.string(), [&] {
+  return WhileReading(path.string(), [&] {
     std::map<std::string, Tensor> arrays = ReadArrays(file);
     NamedVariables variables;
     while (!arrays.empty()) {  // NAME sorts before NAME.lod0
@@ -174,7 +201,10 @@ void WriteNpz(const Path& path, const NamedVariables& variables, Sync sync) {
     };
     check(mz_zip_writer_init_cfile(&zip, file.handle(), MZ_ZIP_FLAG_WRITE_ZIP64));
     const absl::Cleanup close = [&] { mz_zip_writer_end(&zip); };
+    std::set<std::string> keys;
     const auto add = [&](const std::string& key, const Tensor& tensor) {
+      RequireKey(key);
+      Require(keys.insert(key).second, Quoted(key), " names both a variable and a part of another");
       const std::string bytes = Within(Quoted(key), [&] { return FormatArray(tensor); });
       MZ_TIME_T stamp = 946684800;  // fixed, so that equal results are equal files
       check(mz_zip_writer_add_mem_ex_v2(&zip, Cat(key, ".npy").c_str(), bytes.data(), bytes.size(),

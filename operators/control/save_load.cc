@@ -1,5 +1,6 @@
-// Variables to and from files in Paddle's stream format. A program is data, so it may reach only
-// files under the current folder, none that is hidden, and may replace only saved variables.
+// Variables to and from files in Paddle's stream format. A program is data, so it reaches only the
+// files that the user allows, and may replace only saved variables.
+#include "framework/base/allowed_files.h"
 #include "framework/op/registry.h"
 #include "framework/tensor/stream.h"
 #include "kernels/tensor/cast.h"
@@ -9,54 +10,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-bool Leaves(const Path& relative) { return relative.empty() || *relative.begin() == ".."; }
-
-bool IsHidden(const Path& relative) {
-  return std::ranges::any_of(relative,
-                             [](const Path& part) { return part.string().starts_with('.'); });
-}
+constexpr char kPathDoc[] = "a file in a folder that --allow_files names";
 
 // Every stream starts with the version 0.
 bool HoldsStream(const Path& path) {
   uint32_t version = 1;
   return File(path, "rb").Read(&version, sizeof(version)) == sizeof(version) && version == 0;
 }
-
-class ConfinedPath {
- public:
-  void Describe(Schema& s) {
-    s.Attr("file_path", text_, "", "a relative path that stays in the current folder").Required();
-    if (s.desc() == nullptr) return;
-    path_ = Path(text_).lexically_normal();
-    Require(path_.is_relative() && !Leaves(path_), "file_path ", Quoted(text_),
-            " must be a relative path that stays in the current folder");
-    Require(path_.has_filename() && path_ != "." && text_.find('\0') == std::string::npos,
-            "file_path ", Quoted(text_), " must name a file");
-    Require(!IsHidden(path_), "file_path ", Quoted(text_), " names a hidden file or folder");
-  }
-
-  // With its symbolic links followed. What it names is a regular file, or nothing yet.
-  Path Resolve() const {
-    const Path root = fs::current_path();
-    Path reached = root;
-    std::error_code error;
-    for (const Path& part : path_) {
-      reached /= part;
-      if (!fs::is_symlink(reached, error)) continue;
-      reached = fs::canonical(reached, error);
-      Require(!error && !Leaves(reached.lexically_relative(root)), "file_path ", Quoted(text_),
-              " passes through the symbolic link ", Quoted(part.string()),
-              ", which leads to nothing in the current folder");
-    }
-    Require(!fs::exists(reached, error) || fs::is_regular_file(reached, error), "file_path ",
-            Quoted(text_), " is not a regular file");
-    return reached.lexically_relative(root);
-  }
-
- private:
-  std::string text_;
-  Path path_;
-};
 
 // Only floats are converted, since ids would not survive it.
 Variable InHalfPrecision(Variable variable) {
@@ -72,14 +32,14 @@ Variable InHalfPrecision(Variable variable) {
 
 struct Save final : OperatorBase {
   InList xs;
-  ConfinedPath file;
+  std::string file;
   bool overwrite, as_half;
 
   void Describe(Schema& s) override {
     s.Doc(s.type() == "save" ? "Writes a variable to a file, whole or not at all."
                              : "Writes variables in turn to one file, whole or not at all.");
     s.Input("X", xs).AnyType().Sparse();
-    file.Describe(s);
+    s.Attr("file_path", file, "", kPathDoc).Required();
     s.Attr("overwrite", overwrite, true);
     s.Attr("save_as_fp16", as_half, false, "stores floats as float16");
     s.Ignore({"Y", "kLookupTablePath"});
@@ -87,16 +47,13 @@ struct Save final : OperatorBase {
   }
   void InferShape(ShapeContext&) const override {}
   void Run(Frame& f) const override {
-    const Path path = file.Resolve();
-    std::error_code error;
-    Require(overwrite || !fs::exists(path, error), Quoted(path.string()),
-            " exists, and overwrite is false");
-    Require(!fs::exists(path, error) || HoldsStream(path), Quoted(path.string()),
+    const Path path = AllowedFile(file);
+    Require(overwrite || !fs::exists(path), Quoted(file), " exists, and overwrite is false");
+    Require(!fs::exists(path) || HoldsStream(path), Quoted(file),
             " exists and holds no saved variable, so a program may not replace it");
-    if (path.has_parent_path()) {
-      fs::create_directories(path.parent_path(), error);
-      Require(!error, "cannot make the folder of ", Quoted(path.string()), ": ", error.message());
-    }
+    std::error_code error;
+    fs::create_directories(path.parent_path(), error);
+    Require(!error, "cannot make the folder of ", Quoted(file), ": ", error.message());
     WriteFileAtomically(path, [&](File& stream) {
       for (const Slot x : xs) {
         WriteVariable(stream, as_half ? InHalfPrecision(f.variable(x)) : f.variable(x));
@@ -107,7 +64,7 @@ struct Save final : OperatorBase {
 
 struct Load final : OperatorBase {
   OutList outs;
-  ConfinedPath file;
+  std::string file;
   bool as_half;
   int64_t seek = -1;
   Dims part;
@@ -118,7 +75,7 @@ struct Load final : OperatorBase {
     s.Doc(single ? "Reads a variable, or part of one, from a file."
                  : "Reads variables in turn from one file, which must hold no more.");
     s.Output("Out", outs, "of the types and dims that the program declares").AnyType().Sparse();
-    file.Describe(s);
+    s.Attr("file_path", file, "", kPathDoc).Required();
     s.Attr("load_as_fp16", as_half, false, "converts floats to float16");
     if (single) {
       s.Attr("seek", seek, -1, "unless -1, the element at which the part starts").AtLeast(-1);
@@ -165,15 +122,14 @@ struct Load final : OperatorBase {
   }
 
   void Run(Frame& f) const override {
-    const Path path = file.Resolve();
-    StreamReader reader(path);
+    StreamReader reader(AllowedFile(file));
     std::vector<Variable> values(outs.size());
     for (size_t i = 0; i < outs.size(); ++i) {
-      values[i] = Within(Cat(Quoted(path.string()), ": variable ", Quoted(desc().Output("Out")[i])),
+      values[i] = Within(Cat(Quoted(file), ": variable ", Quoted(desc().Output("Out")[i])),
                          [&] { return ReadNext(reader, declared[i]); });
     }
-    Require(seek >= 0 || reader.remaining() == 0, Quoted(path.string()), " has ",
-            reader.remaining(), " bytes after the last variable");
+    Require(seek >= 0 || reader.remaining() == 0, Quoted(file), " has ", reader.remaining(),
+            " bytes after the last variable");
     for (size_t i = 0; i < outs.size(); ++i) {
       if (outs[i]) f.Assign(f.mutable_variable(outs[i]), values[i]);
     }

@@ -2,7 +2,6 @@
 
 #include <absl/container/flat_hash_map.h>
 #include <absl/strings/numbers.h>
-#include <absl/strings/str_split.h>
 
 #include <algorithm>
 #include <cmath>
@@ -29,7 +28,7 @@ int EdgeTypeOfFile(const GraphSettings& settings, const std::string& file) {
   Fail(file, ": the file or its folder must be named after one of the edge types ", Join(known));
 }
 
-bool IsBlank(char byte) { return byte == ' ' || byte == '\t' || byte == '\r'; }
+bool IsBlank(char byte) { return byte == ' ' || byte == '\t'; }
 
 // Takes a field from the front of `line`. Blanks divide fields, and so does one comma.
 std::string_view TakeField(std::string_view& line) {
@@ -204,8 +203,8 @@ EdgeStore LoadEdges(const GraphSettings& settings, const FeedDesc& desc, const N
     RequireNotInterrupted();
     if (result != PieceSource::Result::kPiece || piece.bytes.empty()) continue;
     Require(!piece.layout, files[piece.file], " is a binary dataset, but edges are read from text");
-    for (const std::string_view line :
-         absl::StrSplit(piece.bytes.substr(0, piece.bytes.size() - 1), '\n')) {
+    for (std::string_view rest = piece.bytes; !rest.empty();) {
+      const std::string_view line = TakeLine(rest);
       const int64_t number = ++line_numbers[piece.file];
       const auto first = std::ranges::find_if_not(line, IsBlank);
       if (first == line.end() || *first == '#') continue;
@@ -213,10 +212,7 @@ EdgeStore LoadEdges(const GraphSettings& settings, const FeedDesc& desc, const N
       std::string reason = loader.Add(types[piece.file], line);
       if (reason.empty()) continue;
       const RejectedRow row{Cat(files[piece.file], ':', number), std::move(reason), Cat(line)};
-      const int64_t budget = options.max_bad_rows;
-      Require(++account.rejected <= budget, row.place, ": ", row.reason,
-              budget > 0 ? Cat(" (one more bad row than the ", budget, " allowed)") : "");
-      ReportRejected(options, row, account.rejected);
+      Reject(options, row, ++account.rejected);
     }
   }
   EdgeStore store = loader.Finish();

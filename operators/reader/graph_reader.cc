@@ -189,8 +189,7 @@ std::unique_ptr<BatchReader> OpenGraph(const FeedDesc& desc, const Names& files,
               options.files_per_pass == 0 && options.shuffled_slots.empty() &&
               desc.parser_library.empty() && desc.Outputs().size() == desc.UsedSlots().size(),
           "a graph is read whole, with no sampling, merging or slot shuffle, no passes over some "
-          "of its "
-          "files and no parser plug-in");
+          "of its files and no parser plug-in");
   return std::make_unique<GraphBatchReader>(desc, std::move(settings), files, options, pass);
 }
 

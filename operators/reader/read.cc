@@ -1,3 +1,4 @@
+#include "framework/base/allowed_files.h"
 #include "framework/data/dataset.h"
 #include "framework/op/registry.h"
 #include "operators/reader/device_packer.h"
@@ -16,7 +17,7 @@ struct CreateDataFeedReader final : OperatorBase {
     std::string text;
     if (s.Attr("feed_desc", text, "", "a DataFeedDesc, as text").Required().given)
       feed = ParseFeedDesc(text);
-    s.Attr("files", files, {}, "read in this order");
+    s.Attr("files", files, {}, "read in this order, from folders that --allow_files names");
     s.Attr("max_bad_rows", options.max_bad_rows, 0, "rows that may be rejected").AtLeast(0);
     s.Output("Out", out).AnyKind();
   }
@@ -27,8 +28,10 @@ struct CreateDataFeedReader final : OperatorBase {
     DataOptions here = options;
     here.seed = f.worker().seed;
     if (const Device* device = f.worker().device.device()) here.device = device->name();
+    Names paths;
+    for (const std::string& file : files) paths.push_back(AllowedFile(file));
     f.mutable_variable(out).Become<ResourceHandle>() =
-        PackedFor(here.device, Dataset(feed, files, here).Read());
+        PackedFor(here.device, Dataset(feed, paths, here).Read());
   }
 };
 

@@ -6,7 +6,7 @@ import json
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-Attribute = bool | int | float | str | list[int]
+Attribute = bool | int | float | str | list[int] | list[str]
 Slots = Mapping[str, str | Sequence[str]]
 
 DTYPE_CODES = {"INT64": 3, "FP32": 5}
@@ -21,6 +21,8 @@ def _attribute(name: str, value: Attribute) -> str:
         str: ("STRING", "s"),
         list: ("INTS", "ints"),
     }[type(value)]
+    if isinstance(value, list) and value and isinstance(value[0], str):
+        kind, field = "STRINGS", "strings"
     return f'attrs {{ name: "{name}" type: {kind} {field}: {json.dumps(value)} }}'
 
 

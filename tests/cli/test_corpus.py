@@ -34,7 +34,13 @@ def test_resnet50_learns_one_batch(oarlock, shared, tmp_path):
     start.op("fill_constant", {}, {"Out": start.var("step", [1], "INT64")}, shape=[1], dtype=3, value=7e5)
     start.op("save", {"X": "step"}, {}, file_path="start/@LR_DECAY_COUNTER@")
     np.savez(tmp_path / "none.npz")
-    oarlock("run", start.save(tmp_path / "start_program"), "--feed=none.npz", "--fetch=step")
+    oarlock(
+        "run",
+        start.save(tmp_path / "start_program"),
+        "--feed=none.npz",
+        "--fetch=step",
+        "--allow_files=start",
+    )
     done = oarlock(
         "train",
         ".",

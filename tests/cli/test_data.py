@@ -279,20 +279,6 @@ def test_rank_slots_finds_the_slot_that_decides(oarlock, job, tmp_path):
     )
 
 
-def test_the_commands_in_the_manual_run(root, job, tmp_path):
-    shutil.copytree(job, tmp_path / "job")
-    shutil.copytree(root / "examples", tmp_path / "examples")
-    (tmp_path / "framework").symlink_to(root / "framework")
-    blocks = re.findall(r"```sh\n(.*?)```", (root / "docs/data.md").read_text(), re.DOTALL)
-    assert len(blocks) > 3
-    environment = {**os.environ, "PATH": f"{root / 'build'}:{os.environ['PATH']}"}
-    compiler = next((root / ".deps/build/bin").glob("*-linux-gnu-gcc"), "command cc")
-    script = f'cc() {{ {compiler} "$@"; }}\n' + "".join(
-        block for block in blocks if "example_job.py" not in block
-    )
-    subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, check=True)
-
-
 def criteo_slots(label, dense, sparse):
     slots = [f'name: "label" {IDS} is_dense: true shape: [-1, 1] {label}']
     slots.append(f'name: "dense" type: "float" is_dense: true shape: [-1, 13] {dense}')

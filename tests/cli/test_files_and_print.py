@@ -11,7 +11,7 @@ X = np.array([[1, 2.5], [3, 1 + 2**-12], [5, 6]], np.float32)
 def run(oarlock, tmp_path):
     """Runs (type, inputs, outputs, attributes) ops, where x is fed and y and z may be fetched."""
 
-    def run(*ops, fetch="x", status=0, dims=(-1, -1)):
+    def run(*ops, fetch="x", status=0, dims=(-1, -1), allow="."):
         program = ProgramText()
         program.var("x", [-1, 2], lod=1)
         program.var("y", dims)
@@ -19,7 +19,8 @@ def run(oarlock, tmp_path):
             program.op(kind, inputs, outputs, **attrs)
         np.savez(tmp_path / "in.npz", **{"x": X, "x.lod0": np.array([0, 1, 3])})
         path = program.save(tmp_path / "program")
-        done = oarlock("run", path, "--feed=in.npz", f"--fetch={fetch}", "--output=out.npz", status=status)
+        flags = f"--fetch={fetch}", "--output=out.npz", f"--allow_files={allow}"
+        done = oarlock("run", path, "--feed=in.npz", *flags, status=status)
         if status == 0:
             done.values = dict(np.load(tmp_path / "out.npz"))
         return done
@@ -76,16 +77,47 @@ def test_a_file_is_kept_unless_it_may_be_overwritten(run, tmp_path):
     assert (tmp_path / "x").read_text() == "mine"
 
 
+def test_no_file_is_reached_until_its_folder_is_named(run, tmp_path):
+    assert "--allow_files" in run(save("a/x"), allow="", status=1).stderr
+    assert "--allow_files" in run(save("ab/x"), allow="a", status=1).stderr
+    assert not list(tmp_path.glob("a*"))
+    run(save("a/x"), save(f"{tmp_path}/.b/x"), allow="a,.b/")
+    assert "--allow_files" in run(load("a/x"), fetch="y", allow="", status=1).stderr
+    assert np.array_equal(run(load(".b/x"), fetch="y", allow=".b").values["y"], X)
+
+
 @pytest.mark.parametrize("op", [save, load])
-def test_paths_stay_in_the_current_folder(run, tmp_path, tmp_path_factory, op):
+def test_paths_stay_in_the_allowed_folder(run, tmp_path, tmp_path_factory, op):
     outside = tmp_path_factory.mktemp("outside")
     (tmp_path / "away").symlink_to(outside)
     (tmp_path / "dangling").symlink_to(outside / "x")
-    for path in (f"{outside}/x", f"../{outside.name}/x", f"a/../../{outside.name}/x", "away/x", "dangling"):
-        message = run(op(path), fetch="y" if op is load else "x", status=1).stderr
-        assert "file_path" in message
-        assert "current folder" in message
+    fetch = "y" if op is load else "x"
+    for path in (
+        f"{outside}/x",
+        f"../{outside.name}/x",
+        f"a/../../{outside.name}/x",
+        "away/x",
+        "a/../away/x",
+    ):
+        assert "in no allowed folder" in run(op(path), fetch=fetch, status=1).stderr
+    assert "broken link" in run(op("dangling"), fetch=fetch, status=1).stderr
     assert not list(outside.iterdir())
+
+
+def test_a_reader_op_needs_its_folder_named_and_never_runs_code(oarlock, tmp_path):
+    def read(settings, *flags, status):
+        desc = settings + ' multi_slot_desc { slots { name: "x" type: "float" is_used: true } }'
+        program = ProgramText()
+        program.op("create_data_feed_reader", {}, {"Out": "reader"}, feed_desc=desc, files=["rows"])
+        program.op("read", {"Reader": "reader"}, {"Out": "x"}, feed_desc=desc)
+        return oarlock("run", program.save(tmp_path / "program"), "--fetch=x", *flags, status=status)
+
+    (tmp_path / "rows").write_text("1 4.5\n")
+    assert "--allow_files" in read("", status=1).stderr
+    assert "4.5" in read("", "--allow_files=.", status=0).stdout
+    for settings in ('pipe_command: "touch ran"', 'so_parser_name: "rows"'):
+        assert "runs code" in read(settings, "--allow_files=.", "--allow_exec", status=1).stderr
+    assert not (tmp_path / "ran").exists()
 
 
 def test_a_link_within_the_folder_is_followed(run, tmp_path):

@@ -57,7 +57,7 @@ def test_verify_reports_every_case_as_text_in_junit(oarlock, job, tmp_path):
     report = json.loads((tmp_path / "r.json").read_text())
     assert [case["status"] for case in report["cases"]] == ["passed", "error", "error"]
     suite = ElementTree.parse(tmp_path / "out.xml").find("testsuite")
-    assert [case.get("name") for case in suite] == ['a<&"?', "b", "c"]
+    assert [case.get("name") for case in suite] == ['a<&"\\x01', "b", "c"]
     assert (suite.get("tests"), suite.get("errors")) == ("3", "2")
     assert "hidden0.b has changed" in suite[2].find("error").text
     exact = ["verify", f"cases/{names[0]}", "--device=sim", "--passes=false", "--junit", "out.xml"]
