@@ -97,6 +97,7 @@ void BindReader(Program& program, FeedDesc& desc) {
           " are made from log keys; pass --parse_logkey");
   BlockDesc& block = program.blocks[0];
   std::vector<OpDesc> added(1);
+  std::vector<int> cast_to(slots.size(), static_cast<int>(DataType::kNone));
   auto output = outputs.begin();
   for (FeedSlot* const pointer : slots) {
     FeedSlot& slot = *pointer;
@@ -109,6 +110,7 @@ void BindReader(Program& program, FeedDesc& desc) {
     if (slot.dense && slot.shape.empty())
       slot.shape = FeedSlot::For(name, {declared.dtype, declared.dims}).shape;
     if (declared.dtype == slot.type().dtype) continue;
+    cast_to[&name - outputs.data()] = static_cast<int>(declared.dtype);
     const std::string raw = name + "@READ";
     block.vars[raw].type = slot.type();
     added.push_back({"cast",
@@ -119,6 +121,7 @@ void BindReader(Program& program, FeedDesc& desc) {
   }
   added[0] = {
       "read", {{"Reader", {kReaderName}}}, {{"Out", outputs}}, {{"feed_desc", ToString(desc)}}};
+  if (added.size() > 1) added[0].attrs["cast_to"] = cast_to;
   block.vars[kReaderName] = kReaderVar;
   std::erase_if(block.ops, [](const OpDesc& op) { return op.type == "read" || op.type == "feed"; });
   block.ops.insert(block.ops.begin(), added.begin(), added.end());

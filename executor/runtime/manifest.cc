@@ -3,9 +3,8 @@
 #include <absl/strings/str_format.h>
 #include <xxhash.h>
 
-#include <nlohmann/json.hpp>
-
 #include "framework/base/causes.h"
+#include "framework/base/json.h"
 #include "framework/program/model_files.h"
 #include "operators/sparse/table_file.h"
 
@@ -45,12 +44,12 @@ Manifest::Settings Manifest::Read(const Path& folder) const {
   const Path path = folder / name();
   Require(!std::filesystem::is_other(path), path.string(), " is not a regular file");
   try {
-    auto manifest = nlohmann::json::parse(ReadFile(path), [&](int depth, auto, auto&) {
-      Require(depth <= 2, path.string(), " is damaged: it is nested too deeply");
-      return true;
-    });
+    const std::string text = ReadFile(path);
+    JsonTree tree = WhileReading(path.string() + " is damaged", [&] { return JsonTree(text); });
+    nlohmann::json& manifest = tree.root();
     Require(manifest.at("version") == version_, path.string(), " has format version ",
-            manifest["version"].dump(), ", and this Oarlock reads version ", version_);
+            manifest["version"].dump().substr(0, 20), ", and this Oarlock reads version ",
+            version_);
     const auto own = manifest.at("checksum").get<std::string>();
     manifest.erase("checksum");
     Require(Checksum(manifest.dump()) == own, path.string(), " has changed since it was written");
@@ -60,8 +59,7 @@ Manifest::Settings Manifest::Read(const Path& folder) const {
     }
     return manifest.at("settings").get<Settings>();
   } catch (const nlohmann::json::exception& error) {
-    const std::string_view what = error.what();  // it opens with the exception's id, in brackets
-    Fail(path.string(), " is damaged: ", Printable(what.substr(what.find("] ") + 2, 300)));
+    Fail(path.string(), " is damaged: ", JsonCause(error));
   }
 }
 

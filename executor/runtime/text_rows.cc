@@ -1,6 +1,7 @@
 #include "executor/runtime/text_rows.h"
 
 #include "executor/runtime/data_pass.h"
+#include "framework/data/narrowing.h"
 #include "framework/data/record_batch.h"
 #include "kernels/tensor/cast.h"
 
@@ -76,6 +77,7 @@ NamedVariables TextRows::Parse(std::string_view text) const {
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (variables_[i] == kEmptyName) continue;
     if (const Tensor& read = tensors[i]; read.dtype() != types_[i]) {
+      RequireIdsFit(batch, spec_->outputs, i, types_[i]);
       Tensor cast(types_[i], read.dims());
       cast.set_lod(read.lod());
       Context host;

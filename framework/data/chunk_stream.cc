@@ -44,7 +44,10 @@ class ChunkStream::ChunkPool : public std::enable_shared_from_this<ChunkPool> {
  public:
   std::shared_ptr<RecordChunk> Take() {
     const std::scoped_lock lock(mutex_);
-    if (idle_.empty()) idle_.push_back(std::make_unique<RecordChunk>());
+    if (idle_.empty()) {
+      idle_.reserve(std::bit_ceil(++made_));  // a chunk that comes back must need no memory
+      idle_.push_back(std::make_unique<RecordChunk>());
+    }
     RecordChunk* taken = idle_.back().release();
     idle_.pop_back();
     return {taken, [home = weak_from_this()](RecordChunk* returned) {
@@ -60,6 +63,7 @@ class ChunkStream::ChunkPool : public std::enable_shared_from_this<ChunkPool> {
  private:
   std::mutex mutex_;
   std::vector<std::unique_ptr<RecordChunk>> idle_;
+  size_t made_ = 0;
 };
 
 void ReportRejected(const DataOptions& options, const RejectedRow& row, int64_t count) {

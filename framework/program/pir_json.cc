@@ -2,31 +2,13 @@
 
 #include <algorithm>
 #include <limits>
-#include <nlohmann/json.hpp>
 
-#include "framework/base/causes.h"
+#include "framework/base/json.h"
 
 namespace oarlock::pir {
 namespace {
 
 using Json = nlohmann::json;
-
-constexpr int kMostNesting = 256;
-
-// Done before parsing, so that a file of brackets never becomes a tree in memory.
-void RequireShallow(std::string_view text) {
-  int64_t depth = 0;
-  bool quoted = false;
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char byte = text[i];
-    if (byte == '\\') ++i;
-    if (byte == '"') quoted = !quoted;
-    if (quoted) continue;
-    if (byte == ']' || byte == '}') --depth;
-    if (byte == '[' || byte == '{') ++depth;
-    Require(depth <= kMostNesting, "the JSON nests deeper than the limit of ", kMostNesting);
-  }
-}
 
 const Json::array_t& Items(const Json& list) {
   Require(list.is_array(), "a list is expected, but a value is of type ", list.type_name());
@@ -184,8 +166,7 @@ template <class Read>
 auto At(const std::string& where, const Read& read) try {
   return Within(where, read);
 } catch (const Json::exception& error) {
-  const std::string_view what = error.what();  // it opens with the exception's id, in brackets
-  Fail(where, ": ", Printable(what.substr(what.find("] ") + 2, 300)));
+  Fail(where, ": ", JsonCause(error));
 }
 
 Block ReadRegion(const Json& region, int depth) {
@@ -206,8 +187,8 @@ Block ReadRegion(const Json& region, int depth) {
 }  // namespace
 
 Block ParseJson(std::string_view text) {
-  RequireShallow(text);
-  const Json root = At("not valid JSON", [&] { return Json::parse(text); });
+  JsonTree tree(text);
+  const Json& root = tree.root();
   const Json::json_pointer magic("/base_code/magic");
   Require(root.contains(magic) && root.at(magic) == "pir",
           "this JSON is not a Paddle program: it has no base_code with the magic \"pir\"");

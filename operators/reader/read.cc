@@ -1,5 +1,6 @@
 #include "framework/base/allowed_files.h"
 #include "framework/data/dataset.h"
+#include "framework/data/narrowing.h"
 #include "framework/op/registry.h"
 #include "operators/reader/device_packer.h"
 
@@ -39,6 +40,7 @@ struct Read final : OperatorBase {
   In reader;
   OutList outs;
   std::vector<FeedSlot> slots;
+  std::vector<int64_t> cast_to;
 
   void Describe(Schema& s) override {
     s.Doc("Takes the next batch from a reader. The pass ends when there is none.");
@@ -46,6 +48,7 @@ struct Read final : OperatorBase {
     s.Attr("feed_desc", text, "",
            "the reader's DataFeedDesc, as text; set when the op is bound to a feed");
     if (!text.empty()) slots = ParseFeedDesc(text).Outputs();
+    s.Attr("cast_to", cast_to, {}, "for each slot, the element type that its ids must fit, or -1");
     s.Input("Reader", reader).AnyKind();
     s.Output("Out", outs, "a variable for each used slot").Optional();
     s.Ignore({"infer_out", "throw_eof_exp", "drop_last"});
@@ -64,6 +67,10 @@ struct Read final : OperatorBase {
     Require(feed != nullptr && feed->slots().size() == outs.size(),
             "the read op has no open reader with its slots");
     if (!feed->Advance()) throw EndOfData();
+    for (size_t i = 0; i < std::min(cast_to.size(), outs.size()); ++i) {
+      if (cast_to[i] >= 0)
+        RequireIdsFit(feed->batch(), feed->slots(), i, DataTypeFromCode(cast_to[i]));
+    }
     const std::span tensors(f.worker().host.Scratch<Tensor*>(std::ssize(outs)), outs.size());
     for (size_t i = 0; i < outs.size(); ++i)
       tensors[i] = outs[i] ? &f.mutable_tensor(outs[i]) : nullptr;

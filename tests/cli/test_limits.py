@@ -178,3 +178,30 @@ def test_short_lines_that_make_wide_rows(capped, tmp_path, slots, settings, row,
     message = capped("scan", "--data=rows", "--feed_desc=desc", "--max_bad_rows=1", status=0)
     assert "4001 rows read = 4000 used + 1 rejected" in message
     assert "rows:4001:" in message
+
+
+def test_json_too_large_for_memory(capped, tmp_path):
+    (tmp_path / "big.json").write_text('{"a":[' + "[1,2]," * 3_000_000 + "1]}")
+    assert "big.json: out of memory" in capped("check", "big.json", mib=300)
+    (tmp_path / "more.json").write_text("{} {}")
+    assert "not valid JSON" in capped("check", "more.json")
+
+
+def test_rows_too_many_for_memory(capped, tmp_path):
+    describe(tmp_path, [IDS])
+    rows = "".join(f"1 {i * 977**5}\n" for i in range(10000))
+    (tmp_path / "rows.gz").write_bytes(gzip.compress(rows.encode()) * 6000)
+    assert "out of memory" in capped("scan", "--data=rows.gz", "--feed_desc=desc", "--in_memory", mib=250)
+
+
+@pytest.mark.parametrize("device", ["cpu", "sim"])
+@pytest.mark.parametrize(("dtype", "most"), [("INT32", 2**31 - 1), ("UINT8", 255)])
+def test_an_id_must_fit_the_declared_type(oarlock, tmp_path, device, dtype, most):
+    program = ProgramText()
+    program.mark_ends([program.var("x", [-1, 1], dtype, lod=1)], ["x"])
+    words = "run", program.save(tmp_path / "program"), "--data=rows", f"--device={device}", "--output=out.npz"
+    (tmp_path / "rows").write_text(f"3 0 1 {most}\n0\n")
+    oarlock(*words)
+    assert np.load(tmp_path / "out.npz")["x"].max() == most
+    (tmp_path / "rows").write_text(f"3 0 1 2\n0\n1 {most + 1}\n1 5\n")
+    assert f'rows:3: slot "x" has the value {most + 1}' in oarlock(*words, status=1).stderr
