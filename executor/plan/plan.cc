@@ -3,6 +3,7 @@
 #include "executor/passes/passes.h"
 #include "executor/plan/branches.h"
 #include "executor/plan/transform.h"
+#include "framework/base/causes.h"
 
 namespace oarlock {
 namespace {
@@ -39,11 +40,9 @@ void RunInTurn(std::span<const Step> steps, Frame& frame) {
       for (StepObserver* observer : worker.observers) observer->After(step, frame);
     } catch (const NotFinite& error) {
       throw NotFinite(ExplainFailure(step, &frame, error.what()));
-    } catch (const std::bad_alloc&) {
-      Fail(ExplainFailure(step, &frame, "out of memory"));
     } catch (const std::exception& error) {
       if (step.op->type() == "read") throw;  // it names the file and the line
-      Fail(ExplainFailure(step, &frame, error.what()));
+      Fail(ExplainFailure(step, &frame, CauseOf(error)));
     }
   }
 }
