@@ -40,11 +40,8 @@ def write_job(folder: Path) -> None:
     random = np.random.default_rng(0)
     with (folder / "rows.txt").open("w") as file:
         for _ in range(ROWS):
-            slots = [
-                [random.integers(2)],
-                *(random.integers(IDS, size=random.geometric(p) - 1) for p in (0.1, 0.3)),
-            ]
-            print(*(word for slot in slots for word in (len(slot), *slot)), file=file)
+            lists = [random.integers(IDS, size=random.geometric(p) - 1) for p in (0.1, 0.3)]
+            print(1, random.integers(2), *(word for ids in lists for word in (len(ids), *ids)), file=file)
 
 
 def resident(process: int | str) -> float:

@@ -33,6 +33,7 @@ struct Rnn final : OperatorWithKernel {
     s.Attr("dropout_prob", dropped, 0, "between layers, when training").Within(0, 1);
     s.Attr("is_test", testing, false);
     s.Attr("seed", seed, 0);
+    if (dropped > 0 && !testing) s.Random();
     s.Ignore({"input_size"});
     s.Input("Input", x, "[steps, batch, width]").Grad().Saved();
     s.Input("PreState", initial, "h and, for an LSTM, c: [layers * directions, batch, hidden_size]")
