@@ -115,7 +115,8 @@ std::string Problem(const mz_zip_archive& zip) {
 std::string KeyOf(mz_zip_archive& zip, mz_uint entry) {
   std::string name(mz_zip_reader_get_filename(&zip, entry, nullptr, 0), '\0');
   mz_zip_reader_get_filename(&zip, entry, name.data(), name.size());
-  return std::string(absl::StripSuffix(name.c_str(), ".npy"));
+  name.resize(std::strlen(name.c_str()));
+  return std::string(absl::StripSuffix(name, ".npy"));
 }
 
 // NumPy must give the key back as it is, and unpacking the archive must stay in one folder.
