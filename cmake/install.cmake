@@ -12,9 +12,9 @@ if(NOT SKBUILD)
   install(EXPORT OarlockHarness NAMESPACE Oarlock:: DESTINATION ${package_folder})
 endif()
 
-# Headers that include protobuf, oneDNN, cuDNN or Highway are private.
+# Headers that include protobuf, the JSON library, oneDNN, cuDNN or Highway are private.
 install(DIRECTORY framework kernels operators executor DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/oarlock
-        FILES_MATCHING REGEX "\\.(h|inc)$" REGEX "/(cli|cuda|cudnn|onednn|sim|simd|message\\.h)$" EXCLUDE)
+        FILES_MATCHING REGEX "\\.(h|inc)$" REGEX "/(cli|cuda|cudnn|onednn|sim|simd|message\\.h|json\\.h)$" EXCLUDE)
 install(FILES kernels/cuda/launch.cuh kernels/cuda/runtime.h DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/oarlock/kernels/cuda)
 install(DIRECTORY tests/harness DESTINATION ${CMAKE_INSTALL_INCLUDEDIR}/oarlock/tests FILES_MATCHING PATTERN "*.h")
 

@@ -20,14 +20,19 @@ void DescribeSlots(const std::vector<FeedSlot>& slots,
   std::string text =
       absl::StrFormat("%-24s %-7s %12s %8s %9s %9s %9s %10s  %s\n", "slot", "type", "values",
                       "filled", "shortest", "mean", "longest", "distinct", "range");
+  // Adding by name would search all the names before.
+  auto& entries = (report["slots"] = Report::object()).get_ref<Report::object_t&>();
+  entries.reserve(slots.size());
   for (size_t i = 0; i < slots.size(); ++i) {
     const SlotStatistics& slot = statistics[i];
     if (slots[i].narrow || slot.sequences == 0) continue;
     const auto rows = static_cast<double>(slot.sequences);
-    Report& entry = report["slots"][slots[i].name] = {{"values", slot.values},
-                                                      {"filled_rows", slot.lengths.filled},
-                                                      {"shortest", slot.lengths.shortest},
-                                                      {"longest", slot.lengths.longest}};
+    Report& entry = entries
+                        .emplace_back(slots[i].name, Report{{"values", slot.values},
+                                                            {"filled_rows", slot.lengths.filled},
+                                                            {"shortest", slot.lengths.shortest},
+                                                            {"longest", slot.lengths.longest}})
+                        .second;
     std::string range;
     const auto add_range = [&](const auto& bounds) {
       range = Cat(bounds.first, " to ", bounds.second);

@@ -113,13 +113,16 @@ bool Rewriter::Fuse(const std::vector<Node*>& members, const std::vector<NewOp>&
       graph_.Infer(*node);
     Index(*node);
   }
+  std::set<ValueId> read;
   for (Node* member : ordered) {
-    for (ValueId id : member->Reads()) std::erase(readers_[id], member);
+    for (ValueId id : member->Reads()) read.insert(id);
     for (ValueId id : member->Writes()) {
       if (producer_[id] == member) producer_[id] = nullptr;
     }
     removed_.splice(removed_.end(), graph_.nodes, entry_.extract(member).mapped());
   }
+  for (ValueId id : read)
+    std::erase_if(readers_[id], [&](const Node* reader) { return inside.contains(reader); });
   return true;
 }
 

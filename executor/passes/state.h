@@ -1,6 +1,6 @@
 #pragma once
 
-#include <algorithm>
+#include <set>
 
 #include "executor/passes/graph.h"
 
@@ -8,12 +8,13 @@ namespace oarlock {
 
 // The stores that a run carries on to the next: those of variables that it also reads.
 inline std::vector<ValueId> StateOf(const Graph& graph) {
+  std::set<std::string_view> read;
+  for (const Value& value : graph.values) {
+    if (value.source == Value::kStored) read.insert(value.name);
+  }
   std::vector<ValueId> state = graph.stores;
   std::erase_if(state, [&](ValueId id) {
-    const Value& stored = graph.values[id];
-    return !stored.meta.has_tensor() || std::ranges::none_of(graph.values, [&](const Value& value) {
-      return value.source == Value::kStored && value.name == stored.name;
-    });
+    return !graph.values[id].meta.has_tensor() || !read.contains(graph.values[id].name);
   });
   return state;
 }
