@@ -1,12 +1,10 @@
 # One program for each folder. Tests hold no arithmetic of their own, so they are not optimised.
-add_custom_target(suites)
 foreach(folder framework kernels operators executor)
   oarlock_sources(sources tests/${folder}/*.cc)
   if(sources)
     add_executable(${folder}_test ${sources})
     target_compile_options(${folder}_test PRIVATE -O0)
     target_link_libraries(${folder}_test PRIVATE oarlock_harness GTest::gmock dlpack::dlpack hwy::hwy)
-    add_dependencies(suites ${folder}_test)
     add_test(NAME ${folder} COMMAND ${folder}_test --gtest_brief=1)
   endif()
 endforeach()
