@@ -30,6 +30,7 @@ std::string NameOf(const char* mangled) {
 // Heaps and stacks lie above 2^46, where no size or index reaches. A seed or a hash may, but not in
 // a page that is mapped.
 bool IsHostAddress(void* word) {
+  if (!kSeesHostPointers) return false;
   const auto bits = reinterpret_cast<uintptr_t>(word);
   if (bits >> 46 == 0 || bits >> 48 != 0 || Memory::Get().Contains(word)) return false;
   unsigned char resident = 0;

@@ -13,6 +13,13 @@
 
 namespace oarlock::sim {
 
+// Unless the compiler can clear a body's padding, what is left there may look like an address.
+#if __has_builtin(__builtin_clear_padding)
+inline constexpr bool kSeesHostPointers = true;
+#else
+inline constexpr bool kSeesHostPointers = false;
+#endif
+
 // Its methods touch the memory, and so need it open.
 struct Block {
   std::byte* data;

@@ -13,7 +13,7 @@ namespace {
 struct BinarySpec {
   std::string_view type;
   const char* doc;
-  Binary op;
+  Binary op{};
   // Partial derivatives, where the gradient needs both operands.
   Binary by_x = op;
   Binary by_y = op;

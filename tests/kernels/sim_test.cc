@@ -7,6 +7,7 @@
 #include "framework/base/error.h"
 #include "framework/device/context.h"
 #include "kernels/math/gemm.h"
+#include "kernels/sim/memory.h"
 
 namespace oarlock {
 namespace {
@@ -112,6 +113,7 @@ TEST_F(Sim, CopiesStayInsideTheirBlocks) {
 }
 
 TEST_F(Sim, RefusesHostPointersButNotNumbers) {
+  if (!sim::kSeesHostPointers) GTEST_SKIP() << "this compiler cannot clear padding";
   std::vector<int64_t> heap(1);
   int64_t stack = 0;
   for (int64_t* host : {heap.data(), &stack}) {

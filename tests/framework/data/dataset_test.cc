@@ -164,7 +164,7 @@ Names HalfAGigabyte(const TempFolder& folder) {
 }
 
 TEST(Memory, ReturnsToItsStartAfterEachRelease) {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "the sanitizer keeps freed memory";
 #endif
   const TempFolder folder;
@@ -183,7 +183,7 @@ TEST(Memory, ReturnsToItsStartAfterEachRelease) {
 }
 
 TEST(Memory, OfAStreamStaysFlatBehindASlowConsumer) {
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
   GTEST_SKIP() << "the sanitizer keeps freed memory";
 #endif
   const TempFolder folder;
