@@ -16,10 +16,14 @@ Target target = nullptr;
 bool mutates_programs = false;
 
 void Choose(std::span<char*> words) {
-  const std::map<std::string, Target> targets = {
-      {"program", RunProgram}, {"pir", RunProgram},      {"parameters", ReadParameters},
-      {"npz", ReadArrays},     {"descriptor", ReadRows}, {"rows", ReadRows},
-      {"graph", ReadRows},     {"dataset", ReadDataset}, {"checkpoint", ReadCheckpoint}};
+  const std::map<std::string, Target> targets = {{"program", RunProgram},
+                                                 {"pir", RunProgram},
+                                                 {"parameters", ReadParameters},
+                                                 {"npz", ReadArrays},
+                                                 {"rows", ReadRows},
+                                                 {"graph", ReadRows},
+                                                 {"dataset", ReadDataset},
+                                                 {"checkpoint", ReadCheckpoint}};
   for (const std::string_view word : words) {
     for (const auto& [name, run] : targets) {
       if (word == "--target=" + name) target = run;

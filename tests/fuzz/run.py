@@ -123,14 +123,10 @@ def npz_seeds():
         yield NEXT.join([saved(np.save, values), b"", b"", saved(np.save, [0, 4, 2]), saved(np.save, 5)])
 
 
-def descriptor_seeds():
-    yield from (descriptor.encode() + NEXT + rows.encode() for descriptor, rows in TEXTS)
-
-
 def row_seeds():
-    """Rows are most of each input, and so take most of the changes."""
+    """In some the descriptor takes most of the changes, and in others the rows."""
     for descriptor, rows in TEXTS:
-        yield descriptor.encode() + NEXT + rows.encode() * 20
+        yield from (descriptor.encode() + NEXT + rows.encode() * times for times in (1, 20))
     yield PLAIN.encode() + NEXT + gzip.compress(LINES.encode())
     yield PLAIN.encode() + NEXT + b"\x28\xb5\x2f\xfd\x20\x08\x41\0\0" + b"0 2 1 2\n"
 
@@ -177,7 +173,6 @@ SEEDS = {
     "pir": pir_seeds,
     "parameters": parameter_seeds,
     "npz": npz_seeds,
-    "descriptor": descriptor_seeds,
     "rows": row_seeds,
     "graph": graph_seeds,
     "dataset": dataset_seeds,
