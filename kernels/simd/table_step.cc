@@ -27,7 +27,7 @@ class RowFetcher {
   HWY_INLINE bool Step() {
     if (at_ == end_) return false;
     const int64_t id = part_.bags.Id(at_++);
-    PrefetchRow<2>(part_.table + (part_.Holds(id) ? id : 0) * part_.width, part_.width);
+    if (HWY_LIKELY(part_.Holds(id))) PrefetchRow<2>(part_.table + id * part_.width, part_.width);
     return true;
   }
 
