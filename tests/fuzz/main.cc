@@ -1,6 +1,4 @@
 // The fuzzer's entry points. `--target=NAME` chooses the reader; other flags are libFuzzer's.
-#include <glog/logging.h>
-
 #include <cstdlib>
 #include <map>
 
@@ -57,7 +55,6 @@ const char* __asan_default_options() {
 size_t LLVMFuzzerMutate(char* data, size_t size, size_t most);
 
 int LLVMFuzzerInitialize(const int* count, char*** words) {
-  FLAGS_minloglevel = google::GLOG_FATAL;
   oarlock::fuzz::Choose({*words, static_cast<size_t>(*count)});
   return 0;
 }
