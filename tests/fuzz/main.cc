@@ -40,6 +40,8 @@ void* operator new(size_t size) {
   if (memory == nullptr) throw std::bad_alloc();
   return memory;
 }
+void* operator new[](size_t size) { return operator new(size); }
+void operator delete[](void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory) noexcept { std::free(memory); }
 void operator delete(void* memory, size_t) noexcept { std::free(memory); }
 
@@ -64,6 +66,7 @@ int LLVMFuzzerTestOneInput(const char* data, size_t size) {
   try {
     oarlock::fuzz::target({data, size});
   } catch (const oarlock::Error&) {  // NOLINT(bugprone-empty-catch): a refusal is right
+  } catch (const std::bad_alloc&) {  // NOLINT(bugprone-empty-catch): past the fuzzer's 64 MB
   }
   return 0;
 }

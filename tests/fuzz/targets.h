@@ -1,5 +1,5 @@
-// What the fuzzer does with an input, for each reader. A target may throw Error. Any other
-// exception would reach a user without its cause, and counts as a fault.
+// What the fuzzer does with an input, for each reader. A target may throw Error, or run out of
+// memory. Any other exception would reach a user without its cause, and counts as a fault.
 #pragma once
 
 #include <random>
