@@ -70,7 +70,7 @@ HWY_INLINE bool Pool(const Block& block, RowFetcher next, int64_t width, float* 
   return true;
 }
 
-// Adds up columns [column, column + kLanes) of a run. Each bag's gradient is read once.
+// Adds up one vector's columns of a run in L1. Each bag's gradient is read once.
 HWY_INLINE void AddUpColumns(const TableSums::Run run, RowPiece columns,
                              const GradientPart<float> part, float* const* to) {
   constexpr hn::RebindToUnsigned<Floats> kWords;
@@ -98,10 +98,27 @@ HWY_INLINE void AddUpColumns(const TableSums::Run run, RowPiece columns,
   for (int64_t i = 0; i < run.distinct; ++i) sums[i] = 0;
   for (int64_t i = 0; i < count; ++i) {
     sums[run.numbers[i]] += grads[grad_of[i]];
-
     __builtin_prefetch(to[run.numbers[i]] + columns.at.index, 1);
   }
   for (int64_t i = 0; i < run.distinct; ++i) columns.Store(to[i], sums[i]);
+}
+
+// Wide rows are added up where they belong, a whole row at a time.
+HWY_INLINE void AddUpRows(const TableSums::Run run, int64_t width, const GradientPart<float> part,
+                          float* const* to) {
+  const Bags bags = part.bags;
+  for (int64_t i = run.begin, row = run.first_row, met = 0; i < run.end; ++i) {
+    while (bags.Begin(row + 1) <= i) ++row;
+    const Lanes scale = PoolingScale<float>(bags.pooling, bags.Begin(row + 1) - bags.Begin(row));
+    const float* from = part.grad + row * part.stride;
+    float* sum = to[run.numbers[i - run.begin]];
+    if (run.numbers[i - run.begin] == met) {
+      ++met;
+      for (const Chunk at : Chunks{width}) at.Store(sum, at.Load(from) * scale);
+    } else {
+      for (const Chunk at : Chunks{width}) at.Store(sum, at.Load(sum) + at.Load(from) * scale);
+    }
+  }
 }
 
 }  // namespace
@@ -133,6 +150,7 @@ bool PoolRows(std::span<const Part> parts, int64_t begin, int64_t end, int64_t w
 }
 
 void AddUp(const TableSums::Run& run, int64_t width, float* const* rows) {
+  if (width > 2 * kLineFloats) return AddUpRows(run, width, *run.part, rows);
   for (const Chunk columns : Chunks{width}) AddUpColumns(run, columns, *run.part, rows);
 }
 
