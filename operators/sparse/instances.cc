@@ -35,6 +35,7 @@ struct Hash final : OperatorWithKernel {
     const int64_t width = f.dims(x).back();
     const T* ids = f.Read<T>(x);
     T* results = f.Write<T>(out);
+    if (f.numel(out) == 0) return;  // no memory then bounds num_hash
     ParallelFor(f.numel(out) / hashes, 32 * hashes, [&](int64_t begin, int64_t end) {
       for (int64_t row = begin; row < end; ++row) {
         for (int64_t seed = 0; seed < hashes; ++seed) {
